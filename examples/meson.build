@@ -1,0 +1,5 @@
+foreach name : ['hello']
+    source = 'plugin' / name + '.c'
+    shared_module(name + '-plugin', source, dependencies: plugin_api, kwargs: plugin_options)
+    install_data(source, install_dir: docdir / 'examples/plugin')
+endforeach

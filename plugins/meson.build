@@ -1,0 +1,5 @@
+# Stock plugins see the public header and nothing else of Tranche.
+plugin_options = {'name_prefix': '', 'gnu_symbol_visibility': 'hidden'}
+stock_plugin_options = plugin_options + {'install': true, 'install_dir': plugindir}
+
+subdir('checksum')

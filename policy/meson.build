@@ -1,0 +1,1 @@
+install_data('io.tranche.policy', install_dir: datadir / 'polkit-1/actions')

@@ -1,0 +1,22 @@
+/* The fixed limits, as docs/limits.md states them. */
+#pragma once
+
+#include "common/base.h"
+
+#define NAME_BYTES_MAX 64           /* of a job, parameter, output or trigger */
+#define KEY_BYTES_MAX 1024          /* of a lock or a unique key */
+#define VALUE_BYTES_MAX (127 * KIB) /* with its name, it must fit execve's 128 KiB */
+#define REQUEST_BYTES_MAX (1 * MIB) /* one batch: arguments, parameters and options */
+#define CALL_BATCHES_MAX 1000000    /* in one call */
+#define CALL_BYTES_MAX (24 * MIB)   /* as sent; the system bus drops a client at 32 MiB */
+#define CALL_STORED_MAX (512 * MIB) /* as stored, once {} is filled in */
+#define DEPENDENCIES_MAX 10000
+#define OUTPUT_BYTES_MAX (64 * KIB) /* all outputs of a batch */
+#define REASON_BYTES_MAX (2 * KIB)
+#define LOG_LINE_BYTES_MAX (48 * KIB) /* a longer line is logged in parts */
+#define SLOTS_MAX 1024
+#define PRIORITY_MAX 1000
+#define PARAMS_MAX 256 /* declared by one job */
+
+#define DESCRIBE_TIMEOUT (5 * SECOND) /* to load a plugin and list its contents */
+#define HOOK_TIMEOUT MINUTE           /* for after_submit, and for finish */

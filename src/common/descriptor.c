@@ -1,0 +1,126 @@
+#include "common/descriptor.h"
+
+#include "common/bounds.h"
+#include "common/text.h"
+#include "config.h"
+
+const Descriptor command_job = {
+    .kind = KIND_JOB,
+    .name = "command",
+    .version = TRANCHE_VERSION,
+    .description = "Run a command line, with the parameters in its environment",
+};
+
+const char *kind_name(Kind kind) {
+    static const char *const names[KIND_COUNT] = {[KIND_JOB] = "job"};
+    return names[kind];
+}
+
+void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_size) {
+    record_put(out, "offer", descriptor->name);
+    record_put_number(out, "kind", descriptor->kind);
+    record_put(out, "version", descriptor->version ?: "");
+    record_put(out, "about", descriptor->description ?: "");
+    record_put_number(out, "flags", descriptor->flags);
+    for (const char *at = (const char *)descriptor->params; at; at += param_size) {
+        TrancheParam param = {0};
+        memcpy(&param, at, MIN(param_size, sizeof param));
+        if (!param.name)
+            break;
+        record_put(out, "takes", param.name);
+        record_put_number(out, "type", param.type);
+        record_put(out, "about", param.description ?: "");
+        record_put_number(out, "flags", param.flags);
+        record_put(out, "default", param.default_value);
+        record_put(out, "choices", param.choices);
+        record_put_number(out, "min", param.min);
+        record_put_number(out, "max", param.max);
+    }
+}
+
+/* The part of a record from the field that holds `value` to the next field with that key. */
+static Record section(Record record, const char *key, const char *value) {
+    const char *next = record_next(record, key, value);
+    const char *start = value - strlen(key) - 1;
+    return (Record){start, (size_t)((next ? next - strlen(key) - 1 : record.data + record.size) - start)};
+}
+
+static int check_texts(const char *const *texts, size_t count, Fault *fault) {
+    for (size_t i = 0; i < count; i++)
+        if (texts[i] && (!text_is_valid(texts[i]) || strlen(texts[i]) > 4 * KIB))
+            return fault_invalid(fault, "its texts must be UTF-8 of at most 4 KiB");
+    return 0;
+}
+
+static int param_read(Record record, GArray *params, Fault *fault) {
+    TrancheParam param = {
+        .name = record_get(record, "takes"),
+        .type = (TrancheType)record_number(record, "type", 0),
+        .flags = (uint32_t)record_number(record, "flags", 0) & (TRANCHE_REQUIRED | TRANCHE_LIST),
+        .description = record_get(record, "about") ?: "",
+        .default_value = record_get(record, "default"),
+        .choices = record_get(record, "choices"),
+        .min = record_number(record, "min", 0),
+        .max = record_number(record, "max", 0),
+    };
+    if (!text_is_name(param.name, "-"))
+        return fault_invalid(fault, "a name has up to %d letters, digits, _ and -", NAME_BYTES_MAX);
+    if (param.type >= TYPE_COUNT)
+        return fault_invalid(fault, "its type (%u) is unknown to this version of Tranche", param.type);
+    if (param.type == TRANCHE_CHOICE && !param.choices)
+        return fault_invalid(fault, "a choice needs its choices");
+    if (params->len >= PARAMS_MAX)
+        return fault_invalid(fault, "there are more than %d", PARAMS_MAX);
+    ARRAY_FOREACH (TrancheParam, other, params)
+        if (streq(other->name, param.name))
+            return fault_invalid(fault, "it is declared twice");
+    if (check_texts((const char *[]){param.description, param.default_value, param.choices}, 3, fault) < 0)
+        return -EINVAL;
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    if (param.default_value && value_check(&param, param.default_value, NULL, scratch, fault) < 0)
+        return fault_at(fault, "its default");
+    g_array_append_val(params, param);
+    return 0;
+}
+
+static int descriptor_read(Record record, Descriptor *descriptor, Fault *fault) {
+    descriptor->version = record_get(record, "version") ?: "";
+    descriptor->description = record_get(record, "about") ?: "";
+    descriptor->flags = (uint32_t)record_number(record, "flags", 0);
+    if (!text_is_name(descriptor->name, "-."))
+        return fault_invalid(fault, "a name has up to %d letters, digits, _, - and .", NAME_BYTES_MAX);
+    if (check_texts((const char *[]){descriptor->version, descriptor->description}, 2, fault) < 0)
+        return -EINVAL;
+
+    g_autoptr(GArray) params = g_array_sized_new(true, true, sizeof(TrancheParam), 4);
+    RECORD_FOREACH (name, record, "takes")
+        if (param_read(section(record, "takes", name), params, fault) < 0)
+            return fault_at(fault, "parameter \"%.80s\"", name);
+    descriptor->params = (TrancheParam *)(void *)g_array_free(g_steal_pointer(&params), false);
+    return 0;
+}
+
+static void descriptor_clear(void *descriptor) {
+    g_free((void *)((Descriptor *)descriptor)->params);
+}
+
+int descriptors_read(Record record, const char *plugin, GArray **descriptors, Fault *fault) {
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(Descriptor));
+    g_array_set_clear_func(list, descriptor_clear);
+    RECORD_FOREACH (name, record, "offer") {
+        Record own = section(record, "offer", name);
+        Descriptor descriptor = {.kind = (Kind)record_number(own, "kind", 0), .name = name, .plugin = plugin};
+        if (descriptor.kind >= KIND_COUNT)
+            return fault_invalid(fault, "\"%.80s\" is of an unknown kind", name);
+        ARRAY_FOREACH (Descriptor, other, list)
+            if (other->kind == descriptor.kind && streq(other->name, name))
+                return fault_invalid(fault, "%s \"%.80s\" is declared twice", kind_name(other->kind), name);
+        if (descriptor_read(own, &descriptor, fault) < 0)
+            return fault_at(fault, "%s \"%.80s\"", kind_name(descriptor.kind), name);
+        g_array_append_val(list, descriptor);
+    }
+    if (list->len == 0)
+        return fault_invalid(fault, "it offers nothing that this version of Tranche knows");
+    *descriptors = g_steal_pointer(&list);
+    return 0;
+}

@@ -1,0 +1,34 @@
+#include "common/logline.h"
+
+void log_line_write(GString *out, const LogLine *line) {
+    char head[128];
+    int length =
+        snprintf(head, sizeof head, "%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\t%d\t%c\t", line->time,
+                 line->attempt, line->number, line->stream, line->priority, line->partial ? '+' : '.');
+    g_string_append_len(out, head, length);
+    record_append(out, (Record){line->text, line->size});
+    g_string_append_c(out, '\n');
+}
+
+bool log_line_read(const char *text, size_t size, LogLine *line) {
+    const char *fields[7] = {text};
+    if (size == 0 || text[size - 1] != '\n')
+        return false;
+    for (size_t i = 1; i < G_N_ELEMENTS(fields); i++) {
+        const char *tab = memchr(fields[i - 1], '\t', (size_t)(text + size - fields[i - 1]));
+        if (!tab)
+            return false;
+        fields[i] = tab + 1;
+    }
+    *line = (LogLine){
+        .time = strtoll(fields[0], NULL, 10),
+        .attempt = strtoll(fields[1], NULL, 10),
+        .number = strtoll(fields[2], NULL, 10),
+        .priority = (int)strtol(fields[4], NULL, 10),
+        .partial = *fields[5] == '+',
+        .text = fields[6],
+        .size = (size_t)(text + size - 1 - fields[6]),
+    };
+    memcpy(line->stream, fields[3], MIN((size_t)(fields[4] - fields[3] - 1), sizeof line->stream - 1));
+    return true;
+}

@@ -1,0 +1,24 @@
+/* One line of a batch's output, in the form that OpenLog streams and that log files hold:
+ * TIME, ATTEMPT, NUMBER, STREAM, PRIORITY, "." or "+", and TEXT, separated by tabs. "+" marks a line that
+ * goes on in the next. */
+#pragma once
+
+#include "common/record.h"
+
+/* Starts a stream's last line, unless it broke off. The attempt and the number of the last line that the
+ * batch is known to have written follow. */
+#define LOG_END "end\t"
+
+typedef struct {
+    Usec time;
+    int64_t attempt, number;
+    char stream[8];
+    int priority;
+    bool partial;
+    const char *text; /* any bytes but a line feed */
+    size_t size;
+} LogLine;
+
+void log_line_write(GString *out, const LogLine *line);
+/* `text` is one line with its line feed. */
+bool log_line_read(const char *text, size_t size, LogLine *line);

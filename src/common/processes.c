@@ -1,0 +1,61 @@
+#include "common/processes.h"
+
+#include "common/record.h"
+
+#include <signal.h>
+
+typedef struct {
+    pid_t pid, parent;
+    bool chosen;
+} Process;
+
+static bool process_read(pid_t pid, Process *process) {
+    char path[32];
+    g_autofree char *stat = NULL;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    /* The name in brackets may hold anything, so the fields are counted from its end. */
+    const char *rest = g_file_get_contents(path, &stat, NULL, NULL) ? strrchr(stat, ')') : NULL;
+    if (!rest || strlen(rest) < sizeof ") S 1")
+        return false;
+    *process = (Process){.pid = pid, .parent = (pid_t)strtol(rest + strlen(") S "), NULL, 10)};
+    return true;
+}
+
+static GArray *processes_list(void) {
+    GArray *processes = g_array_new(false, false, sizeof(Process));
+    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+    Process process;
+    for (const char *name; proc && (name = g_dir_read_name(proc));)
+        if (g_ascii_isdigit(*name) && process_read((pid_t)strtol(name, NULL, 10), &process))
+            g_array_append_val(processes, process);
+    return processes;
+}
+
+void processes_signal_tree(pid_t root, int signal) {
+    g_autoptr(GArray) processes = processes_list();
+    g_autoptr(GHashTable) tree = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(tree, GINT_TO_POINTER(root));
+    for (bool grew = true; grew;) {
+        grew = false;
+        ARRAY_FOREACH (Process, process, processes) {
+            if (process->chosen || !g_hash_table_contains(tree, GINT_TO_POINTER(process->parent)))
+                continue;
+            grew = process->chosen = true;
+            g_hash_table_add(tree, GINT_TO_POINTER(process->pid));
+            kill(process->pid, signal);
+        }
+    }
+}
+
+unsigned processes_signal_marked(const char *name, const char *value, int signal) {
+    g_autoptr(GArray) processes = processes_list();
+    unsigned count = 0;
+    ARRAY_FOREACH (Process, process, processes) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/environ", process->pid), *environment = NULL;
+        size_t size;
+        if (g_file_get_contents(path, &environment, &size, NULL) &&
+            streq(record_get((Record){environment, size + 1}, name), value))
+            count += kill(process->pid, signal) == 0;
+    }
+    return count;
+}

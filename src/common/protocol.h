@@ -1,0 +1,63 @@
+/* The messages between the daemon, a worker and a plugin's process. Each is a record whose first field is
+ * "say=KIND". Unknown kinds and keys are ignored, so a worker of an older release can see its batch out
+ * under a newer daemon, and a new sort of work is a new "call" or a new kind. docs/architecture.md shows
+ * them in order. */
+#pragma once
+
+#include "common/bounds.h"
+#include "common/link.h"
+
+#define FRAME_TO_WORKER_MAX (4 * REQUEST_BYTES_MAX)
+#define FRAME_FROM_WORKER_MAX (512 * KIB)
+
+/* To a worker. */
+#define SAY_START "start"   /* call, batch, attempt, job, plugin, token, grace, ... and the stored request */
+#define SAY_GO "go"         /* "running" is stored: execute may begin */
+#define SAY_STORED "stored" /* the result is stored: forget it, and run finish */
+#define SAY_ABORT "abort"   /* end the batch */
+#define SAY_CUT_OFF "cut-off" /* end the batch because the queue stops */
+#define SAY_DISMISS "dismiss" /* the daemon needs nothing more: end any work and leave */
+
+/* From a worker, and from a plugin's process to it. */
+#define SAY_HELLO "hello"       /* worker; batch and attempt, if it holds one */
+#define SAY_READY "ready"       /* init has succeeded */
+#define SAY_PROGRESS "progress" /* percent */
+#define SAY_RESULT "result"     /* batch, attempt, status, reason, output, ...; busy, if "idle" will follow */
+#define SAY_IDLE "idle"         /* the last process is gone; lines */
+#define SAY_LOG "log"           /* to the worker only: level, text */
+#define SAY_NOTHING "nothing" /* in the spool only. Any last word there has "left" if the worker then ended  \
+                               */
+
+/* Without systemd, this variable is how the processes of a lost worker are found. */
+#define WORKER_MARK "TRANCHE_WORKER"
+
+/* What "start" asks for. */
+#define CALL_RUN "run"
+#define CALL_AFTER_SUBMIT "after-submit"
+#define CALL_DESCRIBE "describe"
+
+static inline GString *message_new(const char *kind) {
+    GString *message = g_string_sized_new(255);
+    record_put(message, "say", kind);
+    return message;
+}
+
+static inline bool message_is(Record message, const char *kind) {
+    return message.size > 0 && streq(field_value(message.data, "say"), kind);
+}
+
+/* Queues a message with no other field. */
+static inline void link_say(Link *link, const char *kind) {
+    char field[32];
+    int size = snprintf(field, sizeof field, "say=%s", kind);
+    link_put(link, (Record){field, (size_t)size + 1});
+}
+
+/* The rest of a "start" that asks what a plugin file offers. */
+static inline void order_put_describe(GString *order, const char *path) {
+    record_put(order, "call", CALL_DESCRIBE);
+    record_put(order, "plugin", path);
+    record_put_number(order, "timeout", DESCRIBE_TIMEOUT / SECOND);
+    record_put_number(order, "grace", 0);
+    record_put(order, "log-file", "/dev/null");
+}

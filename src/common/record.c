@@ -1,0 +1,90 @@
+#include "common/record.h"
+
+GString *record_copy(Record record) {
+    GString *buffer = g_string_sized_new(record.size);
+    record_append(buffer, record);
+    return buffer;
+}
+
+void record_free(GString *buffer) {
+    if (buffer)
+        g_string_free(buffer, true);
+}
+
+void record_put_field(GString *buffer, const char *field) {
+    g_string_append_len(buffer, field, (gssize)strlen(field) + 1);
+}
+
+static void put_key(GString *buffer, const char *key) {
+    g_string_append(buffer, key);
+    g_string_append_c(buffer, '=');
+}
+
+void record_put(GString *buffer, const char *key, const char *value) {
+    if (!value)
+        return;
+    put_key(buffer, key);
+    record_put_field(buffer, value);
+}
+
+void record_put_number(GString *buffer, const char *key, int64_t value) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, value);
+    record_put(buffer, key, text);
+}
+
+void record_put_pair(GString *buffer, const char *key, const char *name, const char *value) {
+    put_key(buffer, key);
+    record_put(buffer, name, value);
+}
+
+const char *record_next_field(Record record, const char *previous) {
+    if (record.size == 0)
+        return NULL;
+    const char *field = previous ? previous + strlen(previous) + 1 : record.data;
+    return field < record.data + record.size ? field : NULL;
+}
+
+const char *field_value(const char *field, const char *key) {
+    while (*key && *field == *key)
+        field++, key++;
+    return !*key && *field == '=' ? field + 1 : NULL;
+}
+
+const char *record_next(Record record, const char *key, const char *previous) {
+    while ((previous = record_next_field(record, previous))) {
+        const char *value = field_value(previous, key);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+const char *record_get(Record record, const char *key) {
+    return record_next(record, key, NULL);
+}
+
+const char *record_get_pair(Record record, const char *key, const char *name) {
+    RECORD_FOREACH (pair, record, key) {
+        const char *value = field_value(pair, name);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+int64_t record_number(Record record, const char *key, int64_t otherwise) {
+    const char *text = record_get(record, key);
+    return text ? strtoll(text, NULL, 10) : otherwise;
+}
+
+bool record_flag(Record record, const char *key) {
+    return streq(record_get(record, key), "true");
+}
+
+GPtrArray *record_values(Record record, const char *key) {
+    GPtrArray *values = g_ptr_array_new_null_terminated(8, NULL, true);
+    RECORD_FOREACH (value, record, key)
+        g_ptr_array_add(values, (char *)value);
+    return values;
+}

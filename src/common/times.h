@@ -1,0 +1,23 @@
+/* Spans, dates and points in time, as people type and read them. Nothing depends on the locale. */
+#pragma once
+
+#include "common/base.h"
+
+/* "90", "1.5h", "2min 30s". A bare number is seconds. */
+int span_parse(const char *text, Usec *span);
+/* "2027-01-31", also with "/" or ".", "20270131" and "31.01.2027". Returns the text after it, or NULL. */
+const char *date_parse(const char *text, GDate *date);
+/* A date with an optional time and zone; "22:00" (the next one); "today" or "tomorrow" with an optional
+ * time; "now"; "+SPAN"; "@SECONDS". Without a zone it is local time. */
+int time_parse(const char *text, Usec now, Usec *time);
+
+/* Returned by value, for use within one expression. */
+typedef struct {
+    char text[48];
+} Phrase;
+
+Phrase span_phrase(Usec span);
+/* "2027-01-31 22:00:00 CET" */
+Phrase time_phrase(Usec time);
+/* "2027-01-31T21:00:00Z", with a fraction if there is one. */
+Phrase time_iso(Usec time);

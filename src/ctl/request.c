@@ -1,0 +1,72 @@
+#include "ctl/request.h"
+
+#include "common/bounds.h"
+#include "common/lines.h"
+#include "common/text.h"
+
+#include <sys/stat.h>
+
+static int read_params_file(Ctl *ctl, const char *path, Arguments *params) {
+    g_auto(Lines) lines = {0};
+    g_autoptr(Arguments) filed = arguments_new();
+    if (lines_open(&lines, path, REQUEST_BYTES_MAX, false, &ctl->fault) < 0 ||
+        lines_read_assignments(&lines, filed, &ctl->fault) < 0)
+        return -EINVAL;
+    unsigned typed = params->given->len;
+    ARRAY_FOREACH (Given, given, filed->given) {
+        bool overridden = false;
+        for (unsigned i = 0; i < typed; i++) {
+            const char *name = g_array_index(params->given, Given, i).name;
+            overridden |= ctl->command ? streq(name, given->name) : text_same_name(name, given->name);
+        }
+        if (!overridden)
+            arguments_add(params, given->name, given->value, GIVEN_TEXT);
+    }
+    return 0;
+}
+
+int request_read(Ctl *ctl, unsigned first, const char **job, Arguments *params) {
+    const char *word = ctl_word(ctl, first);
+    if (ctl->command ? !*ctl->command : !word || streq(word, "command"))
+        return fault_invalid(&ctl->fault, "name a job, or give a command line after --");
+    *job = ctl->command ? "command" : word;
+    if (!text_is_name(*job, "-."))
+        return fault_invalid(&ctl->fault, "there is no job \"%.80s\"; a command line goes after --", *job);
+    for (first += !ctl->command || streq(word, "command"); (word = ctl_word(ctl, first)); first++)
+        if (arguments_add_assignment(params, word, &ctl->fault) < 0)
+            return ctl->command
+                       ? -EINVAL
+                       : fault_invalid(&ctl->fault,
+                                       "\"%.80s\" is not of the form KEY=VALUE; a command line goes after --",
+                                       word);
+    return ctl_value(ctl, "params") ? read_params_file(ctl, ctl_value(ctl, "params"), params) : 0;
+}
+
+int request_add_surroundings(Ctl *ctl) {
+    g_autofree char *here = getcwd(NULL, 0);
+    if (!ctl->command) {
+        if (here)
+            arguments_add(ctl->passed, "relative-to", here, GIVEN_TEXT);
+        return 0;
+    }
+
+    bool placed = false;
+    ARRAY_FOREACH (Given, given, ctl->passed->given)
+        placed |= streq(given->name, "directory");
+    if (!placed && !here)
+        return fault_failed(&ctl->fault,
+                            "cannot find the current directory (%m): choose one with --directory");
+    if (!placed)
+        arguments_add(ctl->passed, "directory", here, GIVEN_TEXT);
+    for (char **word = ctl->command; *word; word++)
+        arguments_add(ctl->passed, "argv", *word, GIVEN_TEXT);
+    for (char **assignment = environ; *assignment; assignment++)
+        if (strchr(*assignment, '='))
+            arguments_add(ctl->passed, "environment", *assignment, GIVEN_TEXT);
+    char text[16];
+    mode_t mask = umask(0);
+    umask(mask);
+    snprintf(text, sizeof text, "%u", mask);
+    arguments_add(ctl->passed, "umask", text, GIVEN_TEXT);
+    return 0;
+}

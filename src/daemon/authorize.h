@@ -1,0 +1,20 @@
+/* Who may do what. Every method has a row in authorize.c, and one without a row is denied.
+ *
+ * These give 0 if the caller may, CALL_PARKED while polkit is asked, or an error. */
+#pragma once
+
+#include "daemon/call.h"
+
+#define ACTION_SUBMIT "io.tranche.submit"
+#define ACTION_READ "io.tranche.read"
+#define ACTION_MANAGE_BATCHES "io.tranche.manage-batches"
+#define ACTION_MANAGE_QUEUE "io.tranche.manage-queue"
+
+/* By the method's row. */
+int authorize_call(Call *call);
+/* For what depends on a call's arguments. `job` may be "". */
+int authorize_action(Call *call, const char *action, const char *job);
+int authorize_submit(Call *call, const char *job, int64_t priority);
+
+/* Root, or the user whose own queue this is. */
+bool authorize_is_master(const Daemon *daemon, uid_t uid);

@@ -1,0 +1,160 @@
+#include "config.h"
+#include "daemon/accounts.h"
+#include "daemon/events.h"
+#include "daemon/helpers.h"
+#include "daemon/launcher.h"
+#include "daemon/objects.h"
+#include "daemon/runs.h"
+
+#include <syslog.h>
+
+static void announce(Call *call, const char *what) {
+    Daemon *daemon = call->daemon;
+    events_log(daemon, LOG_NOTICE, EVENT_QUEUE_CHANGED, "%s by %s", what,
+               account_get(daemon->accounts, call->uid)->name);
+    events_queue_changed(daemon);
+    daemon_want_turn(daemon);
+}
+
+static int set_paused(Call *call, bool paused) {
+    if (call->daemon->queue->paused != paused) {
+        queue_set_paused(call->daemon->queue, paused);
+        announce(call, paused ? "Paused" : "Resumed");
+    }
+    return CALL_ANSWERED;
+}
+
+static int method_pause(Call *call) {
+    return set_paused(call, true);
+}
+
+static int method_resume(Call *call) {
+    set_paused(call, false);
+    calls_wake(call->daemon->calls, PARK_QUEUE);
+    return CALL_ANSWERED;
+}
+
+static int method_drain(Call *call) {
+    if (call->parked_on != PARK_QUEUE)
+        set_paused(call, true);
+    if (!call->daemon->queue->paused)
+        return fault_set(&call->fault, FAULT_WRONG_STATUS, "the queue was resumed before it had drained");
+    return runs_slots_used(call->daemon->runs) > 0 ? call_park(call, PARK_QUEUE) : CALL_ANSWERED;
+}
+
+static int method_wait_idle(Call *call) {
+    Daemon *daemon = call->daemon;
+    bool busy = runs_slots_used(daemon->runs) > 0 ||
+                queue_count(daemon->queue, STATUS_BIT(STATUS_WAITING) | STATUS_BIT(STATUS_RUNNING)) > 0;
+    return busy ? call_park(call, PARK_QUEUE) : CALL_ANSWERED;
+}
+
+static int method_set(Call *call) {
+    Queue *queue = call->daemon->queue;
+    g_autoptr(Arguments) settings = arguments_new();
+    if (bus_read_arguments(call->message, settings, &call->fault) < 0 ||
+        settings_override(&queue->settings, queue->store, settings, &call->fault) < 0)
+        return -EINVAL;
+    ARRAY_FOREACH (Given, given, settings->given) {
+        g_autofree char *what =
+            g_strdup_printf("%s=%s set", param_find(queue_settings, given->name)->name, given->value);
+        announce(call, what);
+    }
+    call->daemon->retention_at = 1;
+    return CALL_ANSWERED;
+}
+
+static int method_reload(Call *call) {
+    return daemon_reload(call->daemon, &call->fault);
+}
+
+static int method_describe(Call *call) {
+    Daemon *daemon = call->daemon;
+    Queue *queue = daemon->queue;
+    sd_bus_message *reply = call_reply(call);
+    g_autofree char *obstacle = runs_obstacle(daemon->runs);
+    bus_open(reply, 'a', "{sv}");
+    bus_entry(reply, "name", "s", daemon->name);
+    bus_entry(reply, "version", "s", TRANCHE_VERSION);
+    bus_entry(reply, "launcher", "s", daemon->launcher->name);
+    bus_entry(reply, "paused", "b", queue->paused);
+    bus_entry_display(reply, "obstacle", obstacle);
+    bus_entry(reply, "slots", "u", queue->settings.slots);
+    bus_entry(reply, "slots_used", "u", runs_slots_used(daemon->runs));
+
+    bus_entry_open(reply, "counts", "a{sv}");
+    bus_open(reply, 'a', "{sv}");
+    for (Status status = 0; status < STATUS_COUNT; status++)
+        bus_entry(reply, status_name(status), "t", queue_count(queue, STATUS_BIT(status)));
+    bus_close(reply);
+    bus_entry_close(reply);
+
+    g_autoptr(Arguments) settings = arguments_new();
+    for (const TrancheParam *setting = queue_settings; setting->name; setting++)
+        arguments_add(settings, setting->name,
+                      record_get(record_of(queue->settings.effective), setting->name), GIVEN_TEXT);
+    bus_entry_arguments(reply, "settings", settings);
+    bus_close(reply);
+    return CALL_ANSWERED;
+}
+
+static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
+                        sd_bus_message *reply, void *data, sd_bus_error *error) {
+    Daemon *daemon = data;
+    if (streq(name, "Name") || streq(name, "Version"))
+        return sd_bus_message_append(reply, "s", streq(name, "Name") ? daemon->name : TRANCHE_VERSION);
+    if (streq(name, "Paused"))
+        return sd_bus_message_append(reply, "b", daemon->queue->paused);
+    if (streq(name, "Slots"))
+        return sd_bus_message_append(reply, "u", daemon->queue->settings.slots);
+    return sd_bus_message_append(
+        reply, "t",
+        queue_count(daemon->queue, STATUS_BIT(streq(name, "Running") ? STATUS_RUNNING : STATUS_WAITING)));
+}
+
+static const sd_bus_vtable vtable[] = {
+    SD_BUS_VTABLE_START(0),
+    SD_BUS_PROPERTY("Name", "s", get_property, 0, SD_BUS_VTABLE_PROPERTY_CONST),
+    SD_BUS_PROPERTY("Version", "s", get_property, 0, SD_BUS_VTABLE_PROPERTY_CONST),
+    SD_BUS_PROPERTY("Paused", "b", get_property, 0, SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),
+    SD_BUS_PROPERTY("Slots", "u", get_property, 0, SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),
+    SD_BUS_PROPERTY("Running", "t", get_property, 0, 0),
+    SD_BUS_PROPERTY("Waiting", "t", get_property, 0, 0),
+    METHOD("Submit", ("s", job, "a{sv}", params, "a{sv}", options), ("t", id, "o", batch), method_submit),
+    METHOD("SubmitCommand", ("as", argv, "a{sv}", options), ("t", id, "o", batch), method_submit_command),
+    METHOD("SubmitMany", ("a(sa{sv}a{sv})", batches, "a{sv}", common_options), ("at", ids),
+           method_submit_many),
+    METHOD("SubmitEach", ("s", job, "a{sv}", params, "a{sv}", options, "ay", items), ("at", ids),
+           method_submit_each),
+    METHOD("ListBatches", ("a{sv}", filter, "t", after, "u", limit), ("a(tsssitttss)", batches, "t", next),
+           method_list_batches),
+    METHOD("ControlBatches", ("s", action, "a{sv}", filter, "t", after), ("u", done, "u", skipped, "t", next),
+           method_control_batches),
+    METHOD("ListJobs", (NULL), ("a(ssso)", jobs), method_list_jobs),
+    METHOD("ListPlugins", (NULL), ("a(sssas)", plugins), method_list_plugins),
+    METHOD("Describe", (NULL), ("a{sv}", queue), method_describe),
+    METHOD("WaitIdle", (NULL), (NULL), method_wait_idle),
+    METHOD("Pause", (NULL), (NULL), method_pause),
+    METHOD("Resume", (NULL), (NULL), method_resume),
+    METHOD("Drain", (NULL), (NULL), method_drain),
+    METHOD("Set", ("a{sv}", settings), (NULL), method_set),
+    METHOD("Reload", (NULL), (NULL), method_reload),
+    METHOD("Backup", (NULL), ("h", copy), method_backup),
+    SD_BUS_SIGNAL_WITH_ARGS("BatchesChanged", SD_BUS_ARGS("a(ts)", batches), 0),
+    SD_BUS_VTABLE_END,
+};
+
+/* Properties are answered at once, and must not show what may yet be rolled back. */
+static int on_any_message(sd_bus_message *message, void *data, sd_bus_error *error) {
+    Daemon *daemon = data;
+    if (store_is_dirty(daemon->queue->store) &&
+        sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Properties", NULL))
+        daemon_turn(daemon);
+    return 0;
+}
+
+int queue_object_add(Daemon *daemon) {
+    int r = sd_bus_add_filter(daemon->bus, NULL, on_any_message, daemon);
+    return r < 0 ? r
+                 : sd_bus_add_object_vtable(daemon->bus, NULL, QUEUE_PATH, QUEUE_INTERFACE, vtable, daemon);
+}

@@ -1,0 +1,240 @@
+#include "daemon/run.h"
+
+#include "common/times.h"
+#include "daemon/accounts.h"
+#include "daemon/catalog.h"
+#include "daemon/logs.h"
+#include "queue/outcome.h"
+
+static bool is_about(const Run *run, Record message) {
+    return record_number(message, "batch", 0) == run->batch &&
+           record_number(message, "attempt", 0) == run->attempt;
+}
+
+static void on_message(void *data, Record message) {
+    Run *run = data;
+    if (message_is(message, SAY_PROGRESS)) {
+        run->percent = (int)CLAMP(record_number(message, "percent", 0), 0, 100);
+        return;
+    }
+    if (message_is(message, SAY_HELLO))
+        /* A worker holds an attempt until its result is stored, so one that it does not name never reached
+         * it. */
+        run->never_began = run->phase == RUN_SENT && !is_about(run, message);
+    else if (message_is(message, SAY_READY))
+        run->ready = true;
+    else if (message_is(message, SAY_RESULT) && run->phase == RUN_SENT && !run->result &&
+             is_about(run, message))
+        run->result = record_copy(message);
+    else if (message_is(message, SAY_IDLE) && run->result && !run->idle) {
+        run->idle = true;
+        run->lines = record_number(message, "lines", 0);
+    } else
+        return;
+    run->spent |= record_flag(message, "spent");
+    run->due = true;
+    daemon_want_turn(run->daemon);
+}
+
+static void on_ended(void *data, Record last_word, const char *cause) {
+    Run *run = data;
+    run->worker = NULL;
+    run->due = true;
+    if (run->phase == RUN_PREPARING)
+        run->launch_failure = g_strdup(cause);
+    if (run->phase != RUN_SENT || run->result || run->never_began)
+        return;
+
+    if (message_is(last_word, SAY_RESULT) && is_about(run, last_word))
+        run->result = record_copy(last_word);
+    else if (record_flag(last_word, "left"))
+        run->never_began = true;
+    else {
+        run->result = message_new(SAY_RESULT);
+        record_put(run->result, "status", status_name(STATUS_INTERRUPTED));
+        record_put(run->result, "reason", "cut off: its worker was killed, or the machine went down");
+    }
+}
+
+static const WorkerClient client = {on_message, on_ended};
+
+static void run_close(Run *run) {
+    if (run->worker)
+        worker_give_back(g_steal_pointer(&run->worker), !run->spent);
+    run->phase = RUN_OVER;
+}
+
+void run_free(Run *run) {
+    run_close(run);
+    permit_clear(&run->permit);
+    record_free(run->result);
+    g_free(run->launch_failure);
+    g_free(run);
+}
+
+static GString *order_build(const Run *run, const Batch *batch, const Descriptor *job) {
+    Daemon *daemon = run->daemon;
+    GString *order = message_new(SAY_START);
+    record_put(order, "call", run->slots ? CALL_RUN : CALL_AFTER_SUBMIT);
+    record_put(order, "queue", daemon->name);
+    record_put_number(order, "batch", run->batch);
+    record_put_number(order, "attempt", run->attempt);
+    record_put(order, "job", job->name);
+    record_put(order, "plugin", job->plugin);
+    record_put_number(order, "grace", daemon->queue->settings.grace_period);
+    if (!run->slots)
+        record_put(order, "timeout", span_phrase(HOOK_TIMEOUT).text);
+    else if (batch->status == STATUS_WAITING)
+        record_put(order, "await-go", "true");
+    logs_put_destination(daemon, batch, run->attempt, order);
+    record_append(order, record_of(batch->request));
+    batch_append_context(daemon->queue, batch, order);
+    return order;
+}
+
+/* Gives whether the batch has been saved. */
+static bool run_prepare(Run *run, Batch *batch) {
+    Daemon *daemon = run->daemon;
+    Queue *queue = daemon->queue;
+    if (!run->worker || daemon->stopping || (run->slots && queue->paused)) {
+        if (run->launch_failure)
+            outcome_launch_failed(queue, batch, run->launch_failure);
+        else
+            batch_move(queue, batch, batch->status);
+        run_close(run);
+        return true;
+    }
+    if (!link_is_open(&run->worker->link))
+        return false;
+
+    Fault fault;
+    const Descriptor *job = NULL;
+    int r = permit_check(&run->permit, run->worker, batch->owner, batch->job,
+                         batch->flags & BATCH_AUTHENTICATED, &fault);
+    if (r > 0)
+        r = catalog_find(daemon->catalog, KIND_JOB, batch->job, &job, &fault);
+    if (r == 0)
+        return false;
+    if (r < 0) {
+        batch_end(queue, batch, STATUS_TECHNICAL_ERROR, "%s", fault.text);
+        run_close(run);
+        return true;
+    }
+
+    if (run->slots) {
+        outcome_open_attempt(batch);
+        run->attempt = batch->attempt;
+        if (job->flags & JOB_HAS_INIT)
+            batch_save(queue, batch);
+        else
+            outcome_start(queue, batch);
+    }
+    worker_order(run->worker, order_build(run, batch, job));
+    run->phase = RUN_SENT;
+    return true;
+}
+
+static void run_record(Run *run, Batch *batch) {
+    Queue *queue = run->daemon->queue;
+    Record result = record_of(run->result);
+    if (batch && run->slots)
+        outcome_record(queue, batch, result);
+    else if (batch)
+        outcome_record_after_submit(queue, batch, result);
+
+    /* By its id: after a failed commit it may be back in the pool, still waiting to hear this. */
+    Worker *worker = workers_find(run->daemon->workers, run->worker_id);
+    if (worker)
+        worker_order(worker, message_new(SAY_STORED));
+    if (!run->worker || !(record_flag(result, "busy") || run->spent)) {
+        run_close(run);
+        return;
+    }
+    run->phase = RUN_FINISHING;
+    worker_set_deadline(run->worker, HOOK_TIMEOUT + queue->settings.grace_period + 10 * SECOND);
+}
+
+static void run_watch(Run *run, Batch *batch) {
+    Daemon *daemon = run->daemon;
+    if (run->never_began) {
+        if (batch)
+            outcome_undo_start(daemon->queue, batch);
+        run_close(run);
+    } else if (run->result) {
+        run_record(run, batch);
+    } else if (!batch || (batch->flags & BATCH_ABORTING) || daemon->stopping) {
+        worker_order(run->worker,
+                     message_new(!batch || (batch->flags & BATCH_ABORTING) ? SAY_ABORT : SAY_CUT_OFF));
+        worker_set_deadline(run->worker, daemon->queue->settings.grace_period + 10 * SECOND);
+    } else if (run->ready && run->slots) {
+        if (batch->status == STATUS_WAITING)
+            outcome_start(daemon->queue, batch);
+        worker_order(run->worker, message_new(SAY_GO));
+    }
+}
+
+/* Someone may have aborted, held or removed the batch in the meantime. */
+static bool is_still_mine(const Run *run, const Batch *batch) {
+    if (!run->slots)
+        return batch->gate == GATE_AFTER_SUBMIT;
+    return batch->worker == run->worker_id && (run->phase == RUN_PREPARING || batch->attempt == run->attempt);
+}
+
+void run_advance(Run *run) {
+    Queue *queue = run->daemon->queue;
+    g_autoptr(Batch) batch = batch_load(queue, run->batch);
+    /* Or a batch that cannot be read would look like one that was removed. */
+    if (store_has_failed(queue->store))
+        return;
+    Batch *mine = batch && is_still_mine(run, batch) ? batch : NULL;
+    run->due = false;
+    if (run->phase == RUN_SENT)
+        run_watch(run, mine);
+    else if (run->phase == RUN_PREPARING && mine)
+        run_prepare(run, mine);
+    else if (run->phase == RUN_PREPARING)
+        run_close(run);
+
+    if (run->phase == RUN_FINISHING && (!run->worker || (run->idle && !run->spent))) {
+        if (batch && batch->attempt == run->attempt && run->lines > batch->last.lines) {
+            batch->last.lines = run->lines;
+            batch_save(queue, batch);
+        }
+        run_close(run);
+    }
+}
+
+static Run *run_alloc(Daemon *daemon, const Batch *batch, int slots) {
+    Run *run = g_new(Run, 1);
+    *run = (Run){daemon, batch->id, .owner = batch->owner, .slots = slots, .phase = RUN_PREPARING};
+    return run;
+}
+
+int run_new(Daemon *daemon, Batch *batch, bool after_submit, Run **made, Fault *fault) {
+    const Account *account = account_get(daemon->accounts, batch->user);
+    WorkerPlan plan = {batch->user, account->groups, record_of(batch->request)};
+    Run *run = run_alloc(daemon, batch, after_submit ? 0 : batch->slots);
+    if (account_check(daemon->accounts, account, fault) < 0 ||
+        workers_borrow(daemon->workers, &plan, &client, run, &run->worker, fault) < 0) {
+        run_free(run);
+        return -EINVAL;
+    }
+    run->worker_id = run->worker->id;
+    if (!after_submit)
+        outcome_reserve(daemon->queue, batch, run->worker_id);
+    if (!run_prepare(run, batch) && !after_submit)
+        batch_save(daemon->queue, batch);
+    *made = run;
+    return 0;
+}
+
+Run *run_adopt(Daemon *daemon, const Batch *batch) {
+    Run *run = run_alloc(daemon, batch, batch->slots);
+    run->attempt = batch->attempt;
+    run->worker_id = batch->worker;
+    run->phase = run->stored_phase = batch->last.started ? RUN_SENT : RUN_PREPARING;
+    run->due = true;
+    if (run->phase == RUN_SENT)
+        run->worker = workers_adopt(daemon->workers, batch->worker, batch->user, &client, run);
+    return run;
+}

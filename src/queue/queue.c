@@ -1,0 +1,84 @@
+#include "queue/queue.h"
+
+static void change_clear(void *data) {
+    Change *change = data;
+    g_free(change->job);
+    g_free(change->reason);
+}
+
+static void queue_read_state(Queue *queue) {
+    queue->paused = store_number(queue->store, "SELECT value FROM facts WHERE name = 'paused'");
+    settings_apply(&queue->settings, queue->store);
+}
+
+int queue_reload(Queue *queue, const char *settings_path, Fault *fault) {
+    if (settings_read_file(&queue->settings, settings_path, fault) < 0)
+        return -EINVAL;
+    queue_read_state(queue);
+    settings_drop_stale_overrides(&queue->settings, queue->store);
+    return 0;
+}
+
+int queue_open(const char *folder, const char *settings_path, Queue **opened, Fault *fault) {
+    g_autoptr(Queue) queue = g_new0(Queue, 1);
+    queue->changes = g_array_new(false, false, sizeof(Change));
+    g_array_set_clear_func(queue->changes, change_clear);
+    queue->ended = g_array_new(false, false, sizeof(int64_t));
+    if (store_open(folder, &queue->store, fault) < 0 || queue_reload(queue, settings_path, fault) < 0)
+        return -EINVAL;
+    *opened = g_steal_pointer(&queue);
+    return 0;
+}
+
+void queue_close(Queue *queue) {
+    if (!queue)
+        return;
+    store_close(queue->store);
+    settings_clear(&queue->settings);
+    g_array_unref(queue->changes);
+    g_array_unref(queue->ended);
+    g_free(queue);
+}
+
+void queue_forget_changes(Queue *queue) {
+    g_array_set_size(queue->changes, 0);
+    queue->changes_omitted = false;
+}
+
+int queue_commit(Queue *queue, Fault *fault) {
+    int r = store_commit(queue->store, fault);
+    if (r < 0) {
+        queue_forget_changes(queue);
+        queue_read_state(queue);
+    }
+    return r;
+}
+
+void queue_set_paused(Queue *queue, bool paused) {
+    store_run(queue->store, "REPLACE INTO facts VALUES('paused', ?)", INT(paused));
+    queue->paused = paused;
+}
+
+void queue_count_add(Queue *queue, Status status, uid_t owner, int64_t batches) {
+    if (batches != 0)
+        store_run(queue->store,
+                  "INSERT INTO counts VALUES(?, ?, ?3) ON CONFLICT DO UPDATE SET batches = batches + ?3",
+                  INT(status), INT(owner), INT(batches));
+}
+
+int64_t queue_count(Queue *queue, unsigned statuses) {
+    return store_number(queue->store, "SELECT sum(batches) FROM counts WHERE (1 << status) & ?",
+                        INT(statuses));
+}
+
+int queue_check_cap(Queue *queue, uid_t owner, int64_t more, Fault *fault) {
+    if (owner == 0)
+        return 0;
+    int64_t open = store_number(
+        queue->store, "SELECT sum(batches) FROM counts WHERE status IN (0, 1) AND owner = ?", INT(owner));
+    if (open + more <= queue->settings.max_waiting)
+        return 0;
+    return fault_set(fault, FAULT_LIMIT,
+                     "a user may have %" PRId64 " batches waiting or held (MaxWaiting=), and has %" PRId64,
+                     queue->settings.max_waiting, open);
+}

@@ -1,0 +1,48 @@
+/* A queue is its store and its settings. It knows no bus and no process.
+ *
+ * Everything that changes it joins one open transaction, and notes what happened in `changes`. The caller
+ * commits, and only then acts on those notes. What is held in memory is read again after a failed commit. */
+#pragma once
+
+#include "common/status.h"
+#include "queue/settings.h"
+
+/* As the `to` of a Change. */
+#define STATUS_REMOVED STATUS_COUNT
+
+typedef struct {
+    int64_t batch, attempt, worker;
+    uid_t owner;
+    Status from, to;
+    bool is_new;
+    char *job, *reason; /* NULL for a new or removed batch */
+} Change;
+
+/* Past this many in one commit, new batches are only counted. */
+#define CHANGES_LISTED_MAX 1024
+
+typedef struct {
+    Store *store;
+    Settings settings;
+    bool paused;
+    GArray *changes;
+    bool changes_omitted;
+    GArray *ended; /* ids whose dependants are yet to be told */
+} Queue;
+
+int queue_open(const char *folder, const char *settings_path, Queue **queue, Fault *fault);
+void queue_close(Queue *queue);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Queue, queue_close)
+
+/* On failure `changes` is emptied. */
+int queue_commit(Queue *queue, Fault *fault);
+void queue_forget_changes(Queue *queue);
+
+int queue_reload(Queue *queue, const char *settings_path, Fault *fault);
+void queue_set_paused(Queue *queue, bool paused);
+
+void queue_count_add(Queue *queue, Status status, uid_t owner, int64_t batches);
+/* How many batches have one of these statuses. */
+int64_t queue_count(Queue *queue, unsigned statuses);
+/* Refuses if an ordinary user would have more than MaxWaiting= open batches. */
+int queue_check_cap(Queue *queue, uid_t owner, int64_t more, Fault *fault);

@@ -1,0 +1,48 @@
+#include "queue/schema.h"
+
+#include <stddef.h>
+
+/* Statuses are the numbers of Status, gates those of Gate, and times are microseconds since 1970. */
+const char *const schema_migrations[] = {
+    "CREATE TABLE facts(name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
+    /* Made with `tranchectl set`. One lapses when the file's own value changes. */
+    "CREATE TABLE overrides(name TEXT PRIMARY KEY, value TEXT NOT NULL, file_value TEXT) WITHOUT ROWID;"
+    /* What a plugin file offered, so that a start loads none. */
+    "CREATE TABLE plugins(path TEXT PRIMARY KEY, stamp TEXT NOT NULL, offers BLOB NOT NULL);"
+
+    /* A directory and an environment, shared by the batches that have the same. */
+    "CREATE TABLE contexts(id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, uses INTEGER NOT NULL,"
+    " record BLOB NOT NULL);"
+    "CREATE INDEX contexts_by_hash ON contexts(hash);"
+
+    /* The row holds the current attempt. */
+    "CREATE TABLE batches(id INTEGER PRIMARY KEY, job TEXT NOT NULL, owner INTEGER NOT NULL,"
+    " user INTEGER NOT NULL, status INTEGER NOT NULL, gate INTEGER, priority INTEGER NOT NULL,"
+    " slots INTEGER NOT NULL, flags INTEGER NOT NULL, lock TEXT, unique_key TEXT, not_before INTEGER,"
+    " submitted INTEGER NOT NULL, token INTEGER NOT NULL, context INTEGER, attempt INTEGER,"
+    " failures INTEGER, cut_offs INTEGER, worker INTEGER, started INTEGER,"
+    " ended INTEGER, exit_code INTEGER, signal INTEGER, cpu INTEGER, memory INTEGER, lines INTEGER,"
+    " progress INTEGER, reason TEXT, outputs BLOB, request BLOB NOT NULL);"
+    "CREATE INDEX batches_by_status ON batches(status);"
+    "CREATE INDEX batches_ready ON batches(owner, priority DESC) WHERE gate = 1;"
+    "CREATE INDEX batches_locked ON batches(user, lock, priority DESC) WHERE gate = 2;"
+    "CREATE INDEX batches_gated ON batches(gate, not_before) WHERE gate > 2;"
+    "CREATE INDEX batches_by_end ON batches(ended) WHERE status BETWEEN 4 AND 8;"
+    "CREATE UNIQUE INDEX batches_by_key ON batches(owner, unique_key) WHERE unique_key IS NOT NULL;"
+
+    /* Kept so that nothing has to count a long backlog. */
+    "CREATE TABLE counts(status INTEGER, owner INTEGER, batches INTEGER NOT NULL,"
+    " PRIMARY KEY(status, owner)) WITHOUT ROWID;"
+    "CREATE TABLE attempts(batch INTEGER, attempt INTEGER, status INTEGER NOT NULL, started INTEGER,"
+    " ended INTEGER, exit_code INTEGER, cpu INTEGER, memory INTEGER, reason TEXT,"
+    " PRIMARY KEY(batch, attempt)) WITHOUT ROWID;"
+    "CREATE TABLE actions(batch INTEGER NOT NULL, time INTEGER NOT NULL, uid INTEGER NOT NULL,"
+    " action TEXT NOT NULL);"
+    "CREATE INDEX actions_by_batch ON actions(batch);"
+    "CREATE TABLE dependencies(batch INTEGER, needs INTEGER, any_status INTEGER NOT NULL,"
+    " met INTEGER NOT NULL, PRIMARY KEY(batch, needs)) WITHOUT ROWID;"
+    "CREATE INDEX dependencies_by_need ON dependencies(needs);"
+    "CREATE TABLE locks(user INTEGER, name TEXT, batch INTEGER NOT NULL, PRIMARY KEY(user, name))"
+    " WITHOUT ROWID;",
+    NULL,
+};

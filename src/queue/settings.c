@@ -1,0 +1,159 @@
+#include "queue/settings.h"
+
+#include "common/bounds.h"
+#include "common/lines.h"
+#include "common/text.h"
+
+#include <ini.h>
+
+const TrancheParam queue_settings[] = {
+    {"Slots", TRANCHE_INTEGER, .default_value = "1", .min = 1, .max = SLOTS_MAX},
+    {"SubmitGroup", TRANCHE_STRING, .default_value = "tranche"},
+    {"Order", TRANCHE_CHOICE, .default_value = "fifo", .choices = "fifo|fair"},
+    {"KeepFor", TRANCHE_DURATION, .default_value = "30d"},
+    {"GracePeriod", TRANCHE_DURATION, .default_value = "5s", .max = HOUR},
+    {"MaxLoad", TRANCHE_DECIMAL, .default_value = "0"},
+    {"MaxPressure", TRANCHE_DECIMAL, .default_value = "0"},
+    {"MaxWaiting", TRANCHE_INTEGER, .default_value = "2000000", .min = 1, .max = INT64_MAX},
+    {"MaxPendingCalls", TRANCHE_INTEGER, .default_value = "4096", .min = 1, .max = 1000000},
+    {0},
+};
+
+/* Appends "Name=value" for one setting. */
+static int setting_check(const char *name, const char *value, GString *out, Fault *fault) {
+    const TrancheParam *setting = param_find(queue_settings, name);
+    g_autoptr(Arguments) one = arguments_new();
+    arguments_add(one, name,
+                  setting && streq(value, "") && setting->type != TRANCHE_STRING ? setting->default_value
+                                                                                 : value,
+                  GIVEN_TEXT);
+    g_autoptr(GString) all = g_string_new(NULL);
+    if (params_check(&(ParamRules){.params = queue_settings, .noun = "setting"}, one, all, fault) < 0)
+        return -EINVAL;
+    if (setting && setting->type == TRANCHE_DECIMAL && strstr(all->str, "=-"))
+        return fault_invalid(fault, "setting %s cannot be negative", setting->name);
+    record_put_field(out, all->str);
+    return 0;
+}
+
+typedef struct {
+    Lines lines;
+    GString *values;
+    Fault *fault;
+    unsigned bad_line;
+} Reading;
+
+static char *on_line_wanted(char *buffer, int size, void *data) {
+    Reading *reading = data;
+    const char *line = reading->bad_line ? NULL : lines_next(&reading->lines);
+    if (!line)
+        return NULL;
+    /* inih takes an indented line as the rest of the one before. */
+    line += strspn(line, " \t");
+    if (g_strlcpy(buffer, line, (size_t)size) >= (size_t)size && !strchr("#;", *line)) {
+        fault_write(reading->fault, FAULT_INVALID, "the line is longer than %d bytes", size - 1);
+        reading->bad_line = reading->lines.number;
+        return NULL;
+    }
+    return buffer;
+}
+
+static int on_setting(void *data, const char *section, const char *name, const char *value) {
+    Reading *reading = data;
+    g_autoptr(GString) field = g_string_new(NULL);
+    int r = text_same_name(section, "Queue")
+                ? setting_check(name, value, field, reading->fault)
+                : fault_invalid(reading->fault, "%.80s is not in a [Queue] section", name);
+    if (r < 0)
+        reading->bad_line = reading->lines.number;
+    else /* The first field of a name counts, and in the file the last. */
+        g_string_prepend_len(reading->values, field->str, (gssize)field->len);
+    return 1;
+}
+
+static int file_parse(const char *path, GString *values, Fault *fault) {
+    Reading reading = {.values = values, .fault = fault};
+    int r = lines_open(&reading.lines, path, MIB, false, fault);
+    g_autoptr(GString) pristine = record_copy(record_of(reading.lines.bytes));
+    int malformed = r < 0 ? 0 : ini_parse_stream(on_line_wanted, &reading, on_setting, &reading);
+    if (malformed > 0) {
+        /* inih has counted only the lines that are not blank. */
+        Lines again = {.bytes = pristine};
+        while (malformed-- > 0)
+            lines_next(&again);
+        reading.bad_line = again.number;
+        fault_write(fault, FAULT_INVALID, "expected [Queue] or Name=value");
+    }
+    lines_close(&reading.lines);
+    return reading.bad_line ? fault_at(fault, "%s:%u", path, reading.bad_line) : r;
+}
+
+int settings_read_file(Settings *settings, const char *path, Fault *fault) {
+    g_autoptr(GString) values = g_string_new(NULL);
+    if ((access(path, F_OK) == 0 || errno != ENOENT) && file_parse(path, values, fault) < 0)
+        return -EINVAL;
+    for (const TrancheParam *setting = queue_settings; setting->name; setting++)
+        record_put(values, setting->name, setting->default_value);
+    record_free(settings->file);
+    settings->file = g_steal_pointer(&values);
+    return 0;
+}
+
+void settings_drop_stale_overrides(const Settings *settings, Store *store) {
+    for (const TrancheParam *setting = queue_settings; setting->name; setting++) {
+        const char *value = record_get(record_of(settings->file), setting->name);
+        if (store_number(store, "SELECT 1 FROM overrides WHERE name = ? AND file_value != ?",
+                         TEXT(setting->name), TEXT(value)))
+            store_run(store, "DELETE FROM overrides WHERE name = ?", TEXT(setting->name));
+    }
+}
+
+int settings_override(Settings *settings, Store *store, const Arguments *arguments, Fault *fault) {
+    g_autoptr(GString) checked = g_string_new(NULL);
+    ARRAY_FOREACH (Given, given, arguments->given)
+        if (setting_check(given->name, given->value, checked, fault) < 0)
+            return -EINVAL;
+    /* Or whoever manages the queue could grant the right to submit. */
+    if (record_get(record_of(checked), "SubmitGroup"))
+        return fault_invalid(fault, "SubmitGroup can be set only in the queue's settings file");
+
+    ARRAY_FOREACH (Given, given, arguments->given) {
+        const char *name = param_find(queue_settings, given->name)->name;
+        if (streq(given->value, ""))
+            store_run(store, "DELETE FROM overrides WHERE name = ?", TEXT(name));
+        else
+            store_run(store, "REPLACE INTO overrides VALUES(?, ?, ?)", TEXT(name),
+                      TEXT(record_get(record_of(checked), name)),
+                      TEXT(record_get(record_of(settings->file), name)));
+    }
+    settings_apply(settings, store);
+    return 0;
+}
+
+void settings_apply(Settings *settings, Store *store) {
+    record_free(settings->effective);
+    settings->effective = g_string_new(NULL);
+    for (const TrancheParam *setting = queue_settings; setting->name; setting++) {
+        const char *value = record_get(record_of(settings->file), setting->name);
+        g_auto(Rows) rows =
+            store_query(store, "SELECT value FROM overrides WHERE name = ? AND file_value = ?",
+                        TEXT(setting->name), TEXT(value));
+        record_put(settings->effective, setting->name, rows_next(&rows) ? rows_text(&rows, 0) : value);
+    }
+
+    Record values = record_of(settings->effective);
+    settings->slots = (int)record_number(values, "Slots", 0);
+    settings->submit_group = record_get(values, "SubmitGroup");
+    settings->fair = streq(record_get(values, "Order"), "fair");
+    settings->keep_for = value_integer(TRANCHE_DURATION, record_get(values, "KeepFor"));
+    settings->grace_period = value_integer(TRANCHE_DURATION, record_get(values, "GracePeriod"));
+    settings->max_load = g_ascii_strtod(record_get(values, "MaxLoad"), NULL);
+    settings->max_pressure = g_ascii_strtod(record_get(values, "MaxPressure"), NULL);
+    settings->max_waiting = record_number(values, "MaxWaiting", 0);
+    settings->max_pending_calls = record_number(values, "MaxPendingCalls", 0);
+}
+
+void settings_clear(Settings *settings) {
+    record_free(settings->file);
+    record_free(settings->effective);
+}

@@ -1,0 +1,305 @@
+#include "queue/submit.h"
+
+#include "common/bounds.h"
+#include "common/options.h"
+#include "common/placeholder.h"
+#include "queue/dependencies.h"
+
+struct Submission {
+    Queue *queue;
+    uid_t owner;
+    unsigned flags;
+    Usec now;
+    bool marked;
+    GString *common_own, *common_shared; /* the common options that are stored per batch, and once */
+    int64_t context, context_uses;       /* of common_shared */
+    int64_t first, next, held;
+    size_t stored_bytes;
+    unsigned changes_before;
+    GArray *doomed;
+    /* Reused from batch to batch. */
+    GString *request, *text;
+    Arguments *filled;
+};
+
+static bool field_is_shared(const char *field) {
+    for (const TrancheParam *option = submit_options; option->name; option++)
+        if ((option->flags & OPTION_SHARED) && field_value(field, option->name))
+            return true;
+    return false;
+}
+
+/* Appends the fields that are shared, or those that are not. */
+static void put_fields(GString *out, Record options, bool shared) {
+    for (const char *field = NULL; (field = record_next_field(options, field));)
+        if (field_is_shared(field) == shared)
+            record_put_field(out, field);
+}
+
+/* Appends the fields of `common` whose keys `own` lacks. */
+static void put_missing(GString *out, Record common, Record own) {
+    for (const char *field = NULL; (field = record_next_field(common, field));) {
+        g_autofree char *key = own.size ? g_strndup(field, strcspn(field, "=")) : NULL;
+        if (!key || !record_get(own, streq(key, "limit") ? "property" : key))
+            record_put_field(out, field);
+    }
+}
+
+Submission *submission_begin(Queue *queue, uid_t owner, unsigned flags, Record common) {
+    Submission *submission = g_new(Submission, 1);
+    *submission = (Submission){
+        .queue = queue,
+        .owner = owner,
+        .flags = flags,
+        .now = g_get_real_time(),
+        .common_own = g_string_new(NULL),
+        .common_shared = g_string_sized_new(common.size),
+        .changes_before = queue->changes->len,
+        .doomed = g_array_new(false, false, sizeof(int64_t)),
+        .request = g_string_new(NULL),
+        .text = g_string_new(NULL),
+        .filled = arguments_new(),
+    };
+    put_fields(submission->common_own, common, false);
+    put_fields(submission->common_shared, common, true);
+    submission->first = submission->next =
+        1 + store_number(queue->store, "SELECT max(coalesce((SELECT max(id) FROM batches), 0),"
+                                       " coalesce((SELECT value FROM facts WHERE name = 'removed'), 0))");
+    return submission;
+}
+
+static int64_t context_find_or_add(Submission *submission, Record record) {
+    Store *store = submission->queue->store;
+    if (record.size == 0)
+        return 0;
+    guint hash = g_string_hash(&(GString){(char *)record.data, record.size, 0});
+    int64_t id =
+        store_number(store, "SELECT id FROM contexts WHERE hash = ? AND record = ?", INT(hash), BLOB(record));
+    if (id)
+        return id;
+    store_run(store, "INSERT INTO contexts VALUES(NULL, ?, 0, ?)", INT(hash), BLOB(record));
+    submission->stored_bytes += record.size;
+    return store_last_id(store);
+}
+
+static void context_use(Store *store, int64_t context, int64_t uses) {
+    if (context)
+        store_run(store, "UPDATE contexts SET uses = uses + ? WHERE id = ?", INT(uses), INT(context));
+}
+
+static int64_t context_for(Submission *submission, Record options) {
+    GString *own = g_string_truncate(submission->text, 0);
+    put_fields(own, options, true);
+    if (own->len > 0) {
+        put_missing(own, record_of(submission->common_shared), options);
+        int64_t context = context_find_or_add(submission, record_of(own));
+        context_use(submission->queue->store, context, 1);
+        return context;
+    }
+    if (submission->context_uses++ == 0)
+        submission->context = context_find_or_add(submission, record_of(submission->common_shared));
+    return submission->context;
+}
+
+static int check_command(const Request *request, Record options, bool first, Fault *fault) {
+    const char *program = record_get(options, "argv");
+    if (request->job != &command_job)
+        return program ? fault_invalid(fault, "option argv is only for the job \"command\"") : 0;
+    if (!program || !*program)
+        return fault_invalid(fault, "the command line is empty");
+    if (!request->item || !first)
+        return 0;
+    g_autoptr(GPtrArray) argv = record_values(options, "argv");
+    return placeholder_check_command((const char *const *)argv->pdata, request->item_variable, fault);
+}
+
+static int fill_options(GString *out, Record options, const char *item, Fault *fault) {
+    for (const char *field = NULL; (field = record_next_field(options, field));) {
+        size_t start = out->len;
+        if (item &&
+            (field_value(field, "argv") || field_value(field, "lock") || field_value(field, "unique")))
+            placeholder_fill(out, field, item);
+        else
+            g_string_append(out, field);
+        g_string_append_c(out, '\0');
+        if (item && out->len - start > VALUE_BYTES_MAX + sizeof "argv=")
+            return fault_set(fault, FAULT_LIMIT, "with {} filled in, a value is longer than %zu KiB",
+                             VALUE_BYTES_MAX / KIB);
+    }
+    return 0;
+}
+
+static const Arguments *fill_params(Submission *submission, const Request *request) {
+    if (!request->item)
+        return request->params;
+    const TrancheParam *declared = request->job->params;
+    const TrancheParam *takes = declared ? param_find(declared, request->item_variable) : NULL;
+    bool wanted = takes || !declared;
+    arguments_clear(submission->filled);
+    ARRAY_FOREACH (Given, given, request->params->given) {
+        if (given->value && submission->filled->bytes <= REQUEST_BYTES_MAX)
+            placeholder_fill(g_string_truncate(submission->text, 0), given->value, request->item);
+        arguments_add(submission->filled, given->name,
+                      given->value && submission->filled->bytes <= REQUEST_BYTES_MAX ? submission->text->str
+                                                                                     : NULL,
+                      given->as);
+        wanted &= declared ? param_find(declared, given->name) != takes
+                           : !streq(given->name, request->item_variable);
+    }
+    if (wanted)
+        arguments_add(submission->filled, request->item_variable, request->item, GIVEN_TEXT);
+    return submission->filled;
+}
+
+/* Builds submission->request: the batch's own options and its checked parameters. */
+static int request_build(Submission *submission, const Request *request, Fault *fault) {
+    Record options = record_of(submission->common_own), shared = record_of(submission->common_shared);
+    if (request->options.size > 0) {
+        put_fields(g_string_truncate(submission->text, 0), request->options, false);
+        put_missing(submission->text, options, request->options);
+        options = record_of(submission->text);
+    }
+    GString *out = g_string_truncate(submission->request, 0);
+    if (check_command(request, options, submission->next == submission->first, fault) < 0 ||
+        fill_options(out, options, request->item, fault) < 0)
+        return -EINVAL;
+
+    ParamRules rules = {request->job->params, "parameter", "param"};
+    if (rules.params)
+        rules.base = record_get(request->options, "relative-to") ?: record_get(record_of(submission->common_own), "relative-to")
+                     ?: record_get(request->options, "directory") ?: record_get(shared, "directory");
+    const Arguments *params = fill_params(submission, request);
+    if (params->bytes <= REQUEST_BYTES_MAX && params_check(&rules, params, out, fault) < 0)
+        return fault_at(fault, "job %s", request->job->name);
+    if (MAX(out->len, params->bytes) + shared.size > REQUEST_BYTES_MAX)
+        return fault_set(fault, FAULT_LIMIT, "the request is larger than %zu MiB", REQUEST_BYTES_MAX / MIB);
+    return 0;
+}
+
+static int batch_describe(Submission *submission, const Descriptor *job, Batch *batch, Fault *fault) {
+    Record request = record_of(submission->request);
+    *batch = (Batch){
+        .id = submission->next,
+        .status = record_flag(request, "hold") ? STATUS_HELD : STATUS_WAITING,
+        .priority = (int)record_number(request, "priority", 0),
+        .slots = (int)record_number(request, "slots", 1),
+        .lock = (char *)record_get(request, "lock"),
+        .unique_key = (char *)record_get(request, "unique"),
+        .not_before = value_integer(TRANCHE_TIMESTAMP, record_get(request, "at")),
+        .flags = submission->flags,
+    };
+    bool repeatable = record_flag(request, "repeatable");
+    batch->flags |= job->flags & TRANCHE_JOB_NO_RESTART ? BATCH_NO_RESTART : 0;
+    batch->flags |= job->flags & TRANCHE_JOB_NO_ABORT ? BATCH_NO_ABORT : 0;
+    batch->flags |= job->flags & JOB_HAS_AFTER_SUBMIT ? BATCH_OWES_AFTER_SUBMIT : 0;
+    batch->flags |= repeatable || (job->flags & TRANCHE_JOB_REPEATABLE) ? BATCH_REPEATABLE : 0;
+    batch->flags |=
+        record_get(request, "after") || record_get(request, "after-any") ? BATCH_HAS_DEPENDENCIES : 0;
+
+    if ((batch->flags & BATCH_NO_RESTART) && (repeatable || record_number(request, "retry", 0)))
+        return fault_set(fault, FAULT_REFUSED_BY_JOB,
+                         "job %s must not run twice, so it takes neither retry nor repeatable", job->name);
+    if (batch->slots > submission->queue->settings.slots)
+        return fault_invalid(fault, "option slots: the queue has only %d", submission->queue->settings.slots);
+    for (int i = 0; i < 2; i++) {
+        const char *key = i ? batch->unique_key : batch->lock;
+        if (key && (!*key || strlen(key) > KEY_BYTES_MAX))
+            return fault_invalid(fault, "option %s must have 1 to %d bytes", i ? "unique" : "lock",
+                                 KEY_BYTES_MAX);
+    }
+    return 0;
+}
+
+static void note_new_batch(Submission *submission, const Batch *batch) {
+    Queue *queue = submission->queue;
+    Change change = {.batch = batch->id, .owner = submission->owner, .to = batch->status, .is_new = true};
+    if (queue->changes->len < CHANGES_LISTED_MAX)
+        g_array_append_val(queue->changes, change);
+    else
+        queue->changes_omitted = true;
+    submission->held += batch->status == STATUS_HELD;
+    submission->next++;
+}
+
+int submission_add(Submission *submission, const Request *request, int64_t *id, Fault *fault) {
+    Queue *queue = submission->queue;
+    Batch batch;
+    if (request_build(submission, request, fault) < 0 ||
+        batch_describe(submission, request->job, &batch, fault) < 0)
+        return -EINVAL;
+    if (batch.unique_key &&
+        (*id = store_number(queue->store, "SELECT id FROM batches WHERE owner = ? AND unique_key = ?",
+                            INT(submission->owner), TEXT(batch.unique_key))))
+        return 0;
+
+    submission->stored_bytes += submission->request->len;
+    if (submission->next - submission->first >= CALL_BATCHES_MAX ||
+        submission->stored_bytes > CALL_STORED_MAX)
+        return fault_set(fault, FAULT_LIMIT,
+                         "one call takes at most %d batches, and %zu MiB once {} is filled in",
+                         CALL_BATCHES_MAX, CALL_STORED_MAX / MIB);
+    if (!submission->marked) {
+        if (store_check_room(queue->store, fault) < 0)
+            return -ENOSPC;
+        store_mark(queue->store);
+        submission->marked = true;
+    }
+    bool doomed = false;
+    if ((batch.flags & BATCH_HAS_DEPENDENCIES) &&
+        dependencies_add(queue, batch.id, record_of(submission->request), &doomed, fault) < 0)
+        return -EINVAL;
+    if (doomed)
+        g_array_append_val(submission->doomed, batch.id);
+
+    store_run(queue->store,
+              "INSERT OR FAIL INTO batches(id, job, owner, user, status, gate, priority, slots, flags, lock, "
+              "unique_key,"
+              " not_before, submitted, context, request, token) VALUES(?, ?, ?3, ?3, ?, ?, ?, ?, ?, ?, ?, ?, "
+              "?, ?, ?, random())",
+              INT(batch.id), TEXT(request->job->name), INT(submission->owner), INT(batch.status),
+              INT_OR_NULL(batch_due_gate(queue, &batch, submission->now)), INT(batch.priority),
+              INT(batch.slots), INT(batch.flags), TEXT(batch.lock), TEXT(batch.unique_key),
+              INT_OR_NULL(batch.not_before), INT(submission->now),
+              INT(context_for(submission, request->options)), BLOB(record_of(submission->request)));
+    note_new_batch(submission, &batch);
+    *id = batch.id;
+    return 0;
+}
+
+int64_t submission_keep(Submission *submission, int64_t *first, Fault *fault) {
+    Queue *queue = submission->queue;
+    int64_t count = submission->next - submission->first;
+    *first = submission->first;
+    if (count == 0)
+        return 0;
+    if (queue_check_cap(queue, submission->owner, count, fault) < 0)
+        return -EINVAL;
+
+    context_use(queue->store, submission->context, submission->context_uses);
+    queue_count_add(queue, STATUS_HELD, submission->owner, submission->held);
+    queue_count_add(queue, STATUS_WAITING, submission->owner, count - submission->held);
+    store_unmark(queue->store, true);
+    submission->marked = false;
+    ARRAY_FOREACH (int64_t, id, submission->doomed) {
+        g_autoptr(Batch) batch = batch_load(queue, *id);
+        if (batch && !status_is_final(batch->status))
+            dependencies_abort_if_failed(queue, batch);
+    }
+    return count;
+}
+
+void submission_free(Submission *submission) {
+    if (!submission)
+        return;
+    if (submission->marked) {
+        store_unmark(submission->queue->store, false);
+        g_array_set_size(submission->queue->changes, submission->changes_before);
+    }
+    record_free(submission->common_own);
+    record_free(submission->common_shared);
+    record_free(submission->request);
+    record_free(submission->text);
+    g_array_unref(submission->doomed);
+    arguments_free(submission->filled);
+    g_free(submission);
+}

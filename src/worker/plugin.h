@@ -1,0 +1,15 @@
+/* Loads a plugin file. That runs its constructors, so it happens only in a process that may be lost. */
+#pragma once
+
+#include "common/descriptor.h"
+
+typedef struct {
+    TranchePlugin table; /* padded or cut to this version's size */
+    GString *offers;     /* as descriptor_write() gives them */
+    GArray *descriptors; /* checked */
+} Plugin;
+
+/* What it allocates lasts as long as the process. */
+int plugin_load(const char *path, Plugin *plugin, Fault *fault);
+int plugin_find_job(const Plugin *plugin, const char *name, TrancheJob *job, const Descriptor **descriptor,
+                    Fault *fault);

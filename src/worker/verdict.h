@@ -1,0 +1,26 @@
+/* Turns what is known about an attempt's end into its status and reason. */
+#pragma once
+
+#include "common/record.h"
+
+/* Why the worker ended it, if it did. */
+typedef enum {
+    STOP_NONE,
+    STOP_ABORT,
+    STOP_TIMEOUT,
+    STOP_CUT_OFF,
+} Stop;
+
+typedef struct {
+    Record order;
+    const char *failure; /* why it could not start, or why its outputs are wrong */
+    Record said;         /* the plugin's own result, if it gave one */
+    bool exited;
+    int wait_status;
+    Stop stop;
+    const char *cut_off_by;
+    Usec timeout;
+} Evidence;
+
+/* Appends status, reason, exit-code and signal to a result. */
+void verdict_write(GString *result, const Evidence *evidence);

@@ -1,0 +1,80 @@
+"""Kills the daemon and its workers at random moments under load, then checks every acknowledged batch."""
+import collections
+import random
+import threading
+import time
+
+# Each attempt leaves its own record of how far it got.
+WORK = '''echo "begin $TRANCHE_BATCH $TRANCHE_ATTEMPT" >>ledger; [ "${ITEM#* }" = 0 ] || sleep "0.0${ITEM#* }"
+echo "end $TRANCHE_BATCH $TRANCHE_ATTEMPT" >>ledger; exit "${ITEM% *}"'''
+
+
+def feed(queue, chance, acknowledged, enough):
+    while not enough.is_set():
+        status = queue.ctl("--json", "status", status=None)
+        if status.returncode != 0 or '"waiting":0,' not in status.stdout and chance.random() < 0.8:
+            continue
+        codes = [chance.randrange(4) for _ in range(chance.randint(1, 30))]
+        repeatable = chance.random() < 0.5
+        result = queue.ctl("submit", "--each", "-", f"--repeatable={repeatable}", "--", "sh", "-c", WORK, status=None,
+                           stdin="".join(f"{code} {chance.choice([0, 0, 1, 4])}\n" for code in codes))
+        if result.returncode == 0:
+            for batch, code in zip(result.stdout.split(), codes, strict=True):
+                assert acknowledged.setdefault(int(batch), (code, repeatable, result)) == (code, repeatable, result)
+
+
+def strike(queue, chance, workers_too):
+    target = chance.choice(["daemon", "daemon", "worker", "both"]) if workers_too else "daemon"
+    workers = queue.workers()
+    if target != "daemon" and workers:
+        queue.kill(*chance.sample(workers, chance.randint(1, len(workers))), name=chance.choice(["KILL", "KILL", "TERM"]))
+    if target != "worker":
+        queue.kill_daemon()
+        time.sleep(chance.choice([0, 0, 0.05]))
+        queue.start()
+
+
+def run_under_fire(queue, request, kills, workers_too):
+    seed = request.config.getoption("--seed")
+    chance = random.Random(seed)
+    queue.configure("Slots=3")
+    acknowledged, enough = {}, threading.Event()
+    feeder = threading.Thread(target=feed, args=(queue, random.Random(-seed), acknowledged, enough))
+    feeder.start()
+    try:
+        for _ in range(kills):
+            time.sleep(chance.uniform(0, 0.15))
+            strike(queue, chance, workers_too)
+        assert feeder.is_alive()
+    finally:
+        enough.set()
+        feeder.join()
+    queue.ctl("wait", "--all", timeout=600)
+
+    ledger = collections.defaultdict(lambda: {"begin": [], "end": []})
+    for line in (queue.work / "ledger").read_text().splitlines():
+        event, batch, attempt = line.split()
+        ledger[int(batch)][event].append(int(attempt))
+    rows = {row["id"]: row for row in queue.json("list", "--all")}
+    assert len(acknowledged) > kills and set(ledger) <= set(rows)
+    for batch, (code, repeatable, _) in acknowledged.items():
+        row, begun, ended = rows[batch], ledger[batch]["begin"], ledger[batch]["end"]
+        assert len(begun) == len(set(begun)), row
+        assert len(begun) <= 1 or (repeatable and workers_too), row
+        if row["status"] == "interrupted":
+            assert workers_too and not repeatable, row
+        else:
+            assert ended and ended[-1] == begun[-1], row
+            assert (row["status"], row["reason"]) == (
+                ("functional-error", f"exited with status {code}") if code else ("finished", "")), row
+    counts = collections.Counter(row["status"] for row in rows.values())
+    assert {status: count for status, count in queue.json("status")["counts"].items() if count} == counts
+    print(f"seed {seed}: {kills} kills, {len(acknowledged)} acknowledged, {dict(counts)}")
+
+
+def test_killing_the_daemon_costs_no_outcome(queue, request):
+    run_under_fire(queue, request, 300 if request.config.getoption("--long") else 15, workers_too=False)
+
+
+def test_killing_anything_gives_only_true_outcomes(queue, request):
+    run_under_fire(queue, request, 1000 if request.config.getoption("--long") else 30, workers_too=True)

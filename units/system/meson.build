@@ -1,0 +1,6 @@
+configure_file(
+    input: 'tranche@.service.in',
+    output: 'tranche@.service',
+    configuration: paths,
+    install_dir: prefix / 'lib/systemd/system',
+)
