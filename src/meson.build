@@ -26,6 +26,7 @@ queue_sources = files(
     'queue/batch.c',
     'queue/control.c',
     'queue/dependencies.c',
+    'queue/headstart.c',
     'queue/listing.c',
     'queue/locks.c',
     'queue/order.c',

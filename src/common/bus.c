@@ -166,7 +166,7 @@ void bus_append_arguments(sd_bus_message *message, const Arguments *arguments) {
     g_autoptr(GHashTable) lists =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    ARRAY_FOREACH (Given, given, arguments->given) {
+    ARRAY_FOREACH(Given, given, arguments->given) {
         GPtrArray *values = g_hash_table_lookup(lists, given->name);
         if (!values) {
             values = g_ptr_array_new_null_terminated(1, NULL, true);
@@ -177,7 +177,7 @@ void bus_append_arguments(sd_bus_message *message, const Arguments *arguments) {
     }
 
     bus_open(message, 'a', "{sv}");
-    POINTERS_FOREACH (const char, name, names) {
+    POINTERS_FOREACH(const char, name, names) {
         GPtrArray *values = g_hash_table_lookup(lists, name);
         bus_open(message, 'e', "sv");
         bus_append_display(message, name, 2 * (size_t)NAME_BYTES_MAX);

@@ -71,7 +71,7 @@ static int param_read(Record record, GArray *params, Fault *fault) {
         return fault_invalid(fault, "a choice needs its choices");
     if (params->len >= PARAMS_MAX)
         return fault_invalid(fault, "there are more than %d", PARAMS_MAX);
-    ARRAY_FOREACH (TrancheParam, other, params)
+    ARRAY_FOREACH(TrancheParam, other, params)
         if (streq(other->name, param.name))
             return fault_invalid(fault, "it is declared twice");
     if (check_texts((const char *[]){param.description, param.default_value, param.choices}, 3, fault) < 0)
@@ -93,7 +93,7 @@ static int descriptor_read(Record record, Descriptor *descriptor, Fault *fault) 
         return -EINVAL;
 
     g_autoptr(GArray) params = g_array_sized_new(true, true, sizeof(TrancheParam), 4);
-    RECORD_FOREACH (name, record, "takes")
+    RECORD_FOREACH(name, record, "takes")
         if (param_read(section(record, "takes", name), params, fault) < 0)
             return fault_at(fault, "parameter \"%.80s\"", name);
     descriptor->params = (TrancheParam *)(void *)g_array_free(g_steal_pointer(&params), false);
@@ -107,12 +107,12 @@ static void descriptor_clear(void *descriptor) {
 int descriptors_read(Record record, const char *plugin, GArray **descriptors, Fault *fault) {
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(Descriptor));
     g_array_set_clear_func(list, descriptor_clear);
-    RECORD_FOREACH (name, record, "offer") {
+    RECORD_FOREACH(name, record, "offer") {
         Record own = section(record, "offer", name);
         Descriptor descriptor = {.kind = (Kind)record_number(own, "kind", 0), .name = name, .plugin = plugin};
         if (descriptor.kind >= KIND_COUNT)
             return fault_invalid(fault, "\"%.80s\" is of an unknown kind", name);
-        ARRAY_FOREACH (Descriptor, other, list)
+        ARRAY_FOREACH(Descriptor, other, list)
             if (other->kind == descriptor.kind && streq(other->name, name))
                 return fault_invalid(fault, "%s \"%.80s\" is declared twice", kind_name(other->kind), name);
         if (descriptor_read(own, &descriptor, fault) < 0)

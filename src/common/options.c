@@ -59,7 +59,7 @@ const TrancheParam unit_limits[] = {
 
 static int check_limits(GString *out, Fault *fault) {
     g_autoptr(Arguments) given = arguments_new();
-    RECORD_FOREACH (property, record_of(out), "property") {
+    RECORD_FOREACH(property, record_of(out), "property") {
         g_autofree char *assignment = g_strdup(property);
         if (g_ascii_strncasecmp(assignment, "CPUQuota=", 9) == 0) {
             if (!g_str_has_suffix(assignment, "%"))

@@ -42,7 +42,7 @@ int arguments_add_assignment(Arguments *arguments, const char *assignment, Fault
 
 void arguments_add_pairs(Arguments *arguments, Record record, const char *key) {
     Fault ignored;
-    RECORD_FOREACH (pair, record, key)
+    RECORD_FOREACH(pair, record, key)
         arguments_add_assignment(arguments, pair, &ignored);
 }
 
@@ -84,7 +84,7 @@ static int put_value(const ParamRules *rules, const TrancheParam *param, const c
 
 static int check_free_form(const ParamRules *rules, const Arguments *arguments, GString *out, Fault *fault) {
     g_autoptr(GHashTable) seen = arguments->given->len > 1 ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
-    ARRAY_FOREACH (Given, given, arguments->given) {
+    ARRAY_FOREACH(Given, given, arguments->given) {
         if (!text_is_name(given->name, ""))
             return fault_invalid(fault, "%s \"%.80s\" is not a variable name: use letters, digits and _",
                                  rules->noun, given->name);
@@ -103,7 +103,7 @@ int params_check(const ParamRules *rules, const Arguments *arguments, GString *o
 
     bool seen[PARAMS_MAX] = {0};
     const TrancheParam *param = NULL;
-    ARRAY_FOREACH (Given, given, arguments->given) {
+    ARRAY_FOREACH(Given, given, arguments->given) {
         if (!param || strcmp(param->name, given->name) != 0)
             param = param_find(rules->params, given->name);
         if (!param)

@@ -37,7 +37,7 @@ void processes_signal_tree(pid_t root, int signal) {
     g_hash_table_add(tree, GINT_TO_POINTER(root));
     for (bool grew = true; grew;) {
         grew = false;
-        ARRAY_FOREACH (Process, process, processes) {
+        ARRAY_FOREACH(Process, process, processes) {
             if (process->chosen || !g_hash_table_contains(tree, GINT_TO_POINTER(process->parent)))
                 continue;
             grew = process->chosen = true;
@@ -50,7 +50,7 @@ void processes_signal_tree(pid_t root, int signal) {
 unsigned processes_signal_marked(const char *name, const char *value, int signal) {
     g_autoptr(GArray) processes = processes_list();
     unsigned count = 0;
-    ARRAY_FOREACH (Process, process, processes) {
+    ARRAY_FOREACH(Process, process, processes) {
         g_autofree char *path = g_strdup_printf("/proc/%d/environ", process->pid), *environment = NULL;
         size_t size;
         if (g_file_get_contents(path, &environment, &size, NULL) &&

@@ -25,8 +25,9 @@
 #define SAY_RESULT "result"     /* batch, attempt, status, reason, output, ...; busy, if "idle" will follow */
 #define SAY_IDLE "idle"         /* the last process is gone; lines */
 #define SAY_LOG "log"           /* to the worker only: level, text */
-#define SAY_NOTHING "nothing" /* in the spool only. Any last word there has "left" if the worker then ended  \
-                               */
+#define SAY_NOTHING                                                                                          \
+    "nothing" /* in the spool only. Any last word there has "left" if the worker then ended                  \
+               */
 
 /* Without systemd, this variable is how the processes of a lost worker are found. */
 #define WORKER_MARK "TRANCHE_WORKER"

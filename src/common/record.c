@@ -65,7 +65,7 @@ const char *record_get(Record record, const char *key) {
 }
 
 const char *record_get_pair(Record record, const char *key, const char *name) {
-    RECORD_FOREACH (pair, record, key) {
+    RECORD_FOREACH(pair, record, key) {
         const char *value = field_value(pair, name);
         if (value)
             return value;
@@ -84,7 +84,7 @@ bool record_flag(Record record, const char *key) {
 
 GPtrArray *record_values(Record record, const char *key) {
     GPtrArray *values = g_ptr_array_new_null_terminated(8, NULL, true);
-    RECORD_FOREACH (value, record, key)
+    RECORD_FOREACH(value, record, key)
         g_ptr_array_add(values, (char *)value);
     return values;
 }

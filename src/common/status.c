@@ -7,7 +7,8 @@ static const struct {
     unsigned next;
 } statuses[STATUS_COUNT] = {
     /* Errors come before a start from after_submit, init, a missing job or a lost right. */
-    [STATUS_WAITING] = {"waiting", TO(WAITING) | TO(HELD) | TO(RUNNING) | STATUSES_ERROR | TO(ABORTED)},
+    [STATUS_WAITING] = {"waiting", TO(WAITING) | TO(HELD) | TO(RUNNING) | STATUSES_ERROR | TO(ABORTED) |
+                                       TO(INTERRUPTED)},
     [STATUS_HELD] = {"held", TO(HELD) | TO(WAITING) | STATUSES_ERROR | TO(ABORTED)},
     /* Back to waiting for a retry, or when repeatable work was cut off. */
     [STATUS_RUNNING] = {"running", TO(WAITING) | TO(AWAITING_APPROVAL) | STATUSES_FINAL},

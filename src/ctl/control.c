@@ -7,7 +7,7 @@ static int control_by_id(Ctl *ctl, unsigned first, Question question) {
     if (ctl_ids(ctl, first, &ids) < 0)
         return -EINVAL;
     int status = EXIT_SUCCESS;
-    ARRAY_FOREACH (int64_t, id, ids) {
+    ARRAY_FOREACH(int64_t, id, ids) {
         if (client_call(ctl, ASK_BATCH(*id, question.member, question.append, question.data), NULL) < 0) {
             ctl_complain(ctl);
             status = EXIT_CALL_FAILED;

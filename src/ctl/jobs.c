@@ -10,7 +10,7 @@ static int list_named(Ctl *ctl, const char *member, const char *const *keys, jso
     size_t index;
     json_t *row;
     *list = json_array();
-    json_array_foreach (rows, index, row)
+    json_array_foreach(rows, index, row)
         json_array_append_new(*list, json_name_items(row, keys));
     if (ctl->json)
         json_print(*list);
@@ -21,7 +21,7 @@ static char *join(json_t *texts, const char *separator) {
     GString *joined = g_string_new(NULL);
     size_t index;
     json_t *text;
-    json_array_foreach (texts, index, text)
+    json_array_foreach(texts, index, text)
         g_string_append(g_string_append(joined, index ? separator : ""), json_string_value(text));
     return g_string_free(joined, false);
 }
@@ -30,7 +30,7 @@ static void params_print(json_t *params) {
     g_autoptr(Table) table = TABLE("PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION");
     size_t index;
     json_t *param;
-    json_array_foreach (params, index, param) {
+    json_array_foreach(params, index, param) {
         g_autofree char *choices = join(json_object_get(param, "choices"), "|");
         table_cell(table, "%s", json_text(param, "name"));
         table_cell(table, "%s%s", *choices ? choices : json_text(param, "type"),
@@ -62,7 +62,7 @@ static int job_show(Ctl *ctl, const char *name) {
                    : -EINVAL;
     const char *key;
     json_t *value;
-    json_object_foreach (properties, key, value) {
+    json_object_foreach(properties, key, value) {
         g_autofree char *lower = g_ascii_strdown(key, -1);
         json_object_set(job, lower, value);
     }
@@ -88,7 +88,7 @@ static int verb_jobs(Ctl *ctl) {
     g_autoptr(Table) table = TABLE("JOB", "VERSION", "~DESCRIPTION");
     size_t index;
     json_t *job;
-    json_array_foreach (jobs, index, job) {
+    json_array_foreach(jobs, index, job) {
         table_cell(table, "%s", json_text(job, "name"));
         table_cell(table, "%s", json_text(job, "version"));
         table_cell(table, "%s", json_text(job, "description"));
@@ -106,7 +106,7 @@ static int verb_plugins(Ctl *ctl) {
     g_autoptr(Table) table = TABLE("FILE", "STATE", "DETAIL");
     size_t index;
     json_t *plugin;
-    json_array_foreach (plugins, index, plugin) {
+    json_array_foreach(plugins, index, plugin) {
         g_autofree char *offers = join(json_object_get(plugin, "offers"), ", ");
         const char *reason = json_text(plugin, "reason");
         table_cell(table, "%s", json_text(plugin, "path"));

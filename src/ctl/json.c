@@ -73,9 +73,9 @@ void json_spell_times(json_t *value) {
     const char *key;
     size_t index;
     json_t *item;
-    json_array_foreach (value, index, item)
+    json_array_foreach(value, index, item)
         json_spell_times(item);
-    json_object_foreach (value, key, item) {
+    json_object_foreach(value, key, item) {
         Usec time = json_integer_value(item);
         if (json_is_integer(item) && g_str_has_suffix(key, "_at"))
             json_object_set_new(value, key, time ? json_string(time_iso(time).text) : json_null());

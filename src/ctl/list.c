@@ -41,7 +41,7 @@ static int64_t page_print(const Ctl *ctl, sd_bus_message *reply, Table *table, i
     Usec now = g_get_real_time();
     size_t index;
     json_t *row;
-    json_array_foreach (rows, index, row) {
+    json_array_foreach(rows, index, row) {
         g_autoptr(json_t) batch = json_name_items(row, keys);
         if (table) {
             row_add(table, batch, now);
@@ -58,7 +58,7 @@ static int64_t page_print(const Ctl *ctl, sd_bus_message *reply, Table *table, i
 
 static int verb_list(Ctl *ctl) {
     bool plain = !ctl_flag(ctl, "all") && ctl->passed->given->len == 0, by_status = ctl_flag(ctl, "all");
-    ARRAY_FOREACH (Given, given, ctl->passed->given)
+    ARRAY_FOREACH(Given, given, ctl->passed->given)
         by_status |= streq(given->name, "status");
     if (!by_status)
         arguments_add(ctl->passed, "status", "open", GIVEN_TEXT);

@@ -27,14 +27,14 @@ static int verb_status(Ctl *ctl) {
                 json_int(queue, "slots"));
     const char *label = "Batches", *key;
     json_t *value;
-    json_object_foreach (json_object_get(queue, "counts"), key, value) {
+    json_object_foreach(json_object_get(queue, "counts"), key, value) {
         if (json_integer_value(value) > 0 || streq(key, "waiting")) {
             print_field(label, "%lld %s", json_integer_value(value), key);
             label = "";
         }
     }
     label = "Settings";
-    json_object_foreach (json_object_get(queue, "settings"), key, value) {
+    json_object_foreach(json_object_get(queue, "settings"), key, value) {
         print_field(label, "%s=%s", key, json_string_value(value));
         label = "";
     }
@@ -105,7 +105,7 @@ static int verb_reload(Ctl *ctl) {
 }
 
 static int verb_set(Ctl *ctl) {
-    POINTERS_FOREACH (const char, word, ctl->words)
+    POINTERS_FOREACH(const char, word, ctl->words)
         if (arguments_add_assignment(ctl->passed, word, &ctl->fault) < 0)
             return -EINVAL;
     return client_call(ctl, ASK_QUEUE("Set", append_arguments, ctl->passed, .repeatable = true), NULL);
@@ -134,8 +134,7 @@ static int verb_backup(Ctl *ctl) {
     /* An earlier backup stays whole until this one is. */
     g_autofree char *temporary = g_strconcat(path, ".XXXXXX", NULL), *parent = g_path_get_dirname(path);
     CLEANUP(fd_close)
-    int file = mkostemp(temporary, O_CLOEXEC),
-        folder = file < 0 ? -1 : open(parent, O_RDONLY | O_CLOEXEC);
+    int file = mkostemp(temporary, O_CLOEXEC), folder = file < 0 ? -1 : open(parent, O_RDONLY | O_CLOEXEC);
     if (folder >= 0 && sd_bus_message_read_basic(reply, 'h', &copy) > 0 && copy_and_sync(copy, file) == 0 &&
         rename(temporary, path) == 0 && fsync(folder) == 0)
         return 0;

@@ -13,7 +13,7 @@ static int read_params_file(Ctl *ctl, const char *path, Arguments *params) {
         lines_read_assignments(&lines, filed, &ctl->fault) < 0)
         return -EINVAL;
     unsigned typed = params->given->len;
-    ARRAY_FOREACH (Given, given, filed->given) {
+    ARRAY_FOREACH(Given, given, filed->given) {
         bool overridden = false;
         for (unsigned i = 0; i < typed; i++) {
             const char *name = g_array_index(params->given, Given, i).name;
@@ -51,7 +51,7 @@ int request_add_surroundings(Ctl *ctl) {
     }
 
     bool placed = false;
-    ARRAY_FOREACH (Given, given, ctl->passed->given)
+    ARRAY_FOREACH(Given, given, ctl->passed->given)
         placed |= streq(given->name, "directory");
     if (!placed && !here)
         return fault_failed(&ctl->fault,

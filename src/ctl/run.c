@@ -52,7 +52,7 @@ static json_t *json_shown(const char *text) {
 static void result_print(const Ctl *ctl, const char *job, Record result) {
     const char *status = record_get(result, "status"), *reason = record_get(result, "reason");
     g_autoptr(json_t) outputs = json_object();
-    RECORD_FOREACH (pair, result, "output") {
+    RECORD_FOREACH(pair, result, "output") {
         g_autofree char *name = g_strndup(pair, strcspn(pair, "=")), *shown = text_display(pair, SIZE_MAX);
         json_object_set_new(outputs, name, json_shown(field_value(pair, name)));
         if (!ctl->json)
@@ -79,9 +79,9 @@ static int verb_run(Ctl *ctl) {
     record_put(exchange, "job", job);
     /* So that stdout is the JSON alone. */
     record_put(exchange, "quiet-stdout", ctl->json ? "true" : NULL);
-    ARRAY_FOREACH (Given, given, params->given)
+    ARRAY_FOREACH(Given, given, params->given)
         record_put_pair(exchange, "given", given->name, given->value);
-    ARRAY_FOREACH (Given, given, ctl->passed->given)
+    ARRAY_FOREACH(Given, given, ctl->passed->given)
         if (!streq(given->name, "environment"))
             record_put(exchange, given->name, given->value);
     if (worker_run(ctl, exchange) < 0)

@@ -7,9 +7,9 @@ static void print_pairs(const char *label, json_t *pairs) {
     const char *key;
     json_t *value, *item;
     size_t index;
-    json_object_foreach (pairs, key, value) {
+    json_object_foreach(pairs, key, value) {
         g_autoptr(json_t) items = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
-        json_array_foreach (items, index, item) {
+        json_array_foreach(items, index, item) {
             print_field(label, "%s=%s", key, json_string_value(item));
             label = "";
         }
@@ -20,7 +20,7 @@ static void print_command(json_t *argv) {
     g_autoptr(GString) line = g_string_new(NULL);
     size_t index;
     json_t *word;
-    json_array_foreach (argv, index, word)
+    json_array_foreach(argv, index, word)
         text_append_word(line, json_string_value(word));
     if (argv)
         print_field("Command", "%s", line->str);
@@ -29,7 +29,7 @@ static void print_command(json_t *argv) {
 static void print_attempts(json_t *attempts) {
     size_t index;
     json_t *attempt;
-    json_array_foreach (attempts, index, attempt) {
+    json_array_foreach(attempts, index, attempt) {
         Usec started = json_int(attempt, "started_at"), ended = json_int(attempt, "ended_at");
         g_autoptr(GString) line = g_string_new(NULL);
         g_string_printf(line, "%" PRId64 ". %s, %s %s", json_int(attempt, "attempt"),
@@ -66,7 +66,7 @@ static void batch_print(json_t *batch) {
 
     size_t index;
     json_t *act;
-    json_array_foreach (json_object_get(batch, "history"), index, act)
+    json_array_foreach(json_object_get(batch, "history"), index, act)
         print_field(index ? "" : "History", "%s %s by %s", time_phrase(json_int(act, "done_at")).text,
                     json_text(act, "action"), json_text(act, "user"));
 }

@@ -88,7 +88,7 @@ static int on_answer(sd_bus_message *reply, void *data, sd_bus_error *error) {
 
 static int ask(Call *call, const char *action, const char *job, const char *key, bool interactive) {
     unsigned own = 0;
-    LIST_FOREACH (Question, other, &questions)
+    LIST_FOREACH(Question, other, &questions)
         own += other->call->uid == call->uid;
     if (own >= QUESTIONS_PER_USER_MAX || questions.length >= QUESTIONS_MAX)
         return call_park(call, PARK_POLKIT);

@@ -37,7 +37,7 @@ static void append_request(Call *call) {
     /* The environment is among the internal ones. */
     g_autoptr(Arguments) options = arguments_new();
     for (const TrancheParam *option = submit_options; option->name; option++)
-        RECORD_FOREACH (value, request, option->name)
+        RECORD_FOREACH(value, request, option->name)
             if (!(option->flags & OPTION_INTERNAL))
                 arguments_add(options, option->name, value, GIVEN_TEXT);
     bus_entry_arguments(call->reply, "options", options);
@@ -246,7 +246,7 @@ static int list_batches(sd_bus *bus, const char *prefix, void *data, char ***pat
     if (!object_path_id(BATCH_PATH, prefix)) {
         g_autoptr(GArray) ids =
             listing_page(daemon->queue, &(Filter){STATUSES_OPEN, .owner = -1}, 0, LISTED_MAX, &(int64_t){0});
-        ARRAY_FOREACH (int64_t, id, ids)
+        ARRAY_FOREACH(int64_t, id, ids)
             g_strv_builder_add(list, object_path(BATCH_PATH, *id).text);
     }
     *paths = g_strv_builder_end(list);

@@ -65,7 +65,7 @@ static void call_send(Call *call, const Fault *fault) {
 }
 
 void calls_answer_all(Calls *calls, const Fault *fault) {
-    POINTERS_FOREACH (Call, call, calls->answered)
+    POINTERS_FOREACH(Call, call, calls->answered)
         call_send(call, fault ?: call->failed ? &call->fault : NULL);
     g_ptr_array_set_size(calls->answered, 0);
 }
@@ -119,7 +119,7 @@ static void drop_abandoned(Calls *calls) {
     GQueue *parked;
     for (g_hash_table_iter_init(&iterator, calls->parked);
          g_hash_table_iter_next(&iterator, NULL, (void **)&parked);) {
-        LIST_FOREACH (Call, call, parked) {
+        LIST_FOREACH(Call, call, parked) {
             if (g_strv_contains((const char *const *)names, sd_bus_message_get_sender(call->message)))
                 continue;
             count_parked(calls, call->uid, -1);
@@ -163,7 +163,7 @@ static GQueue calls_take(Calls *calls, int64_t what) {
     taken = *parked;
     g_queue_init(parked);
     g_hash_table_remove(calls->parked, &what);
-    LIST_FOREACH (Call, call, &taken)
+    LIST_FOREACH(Call, call, &taken)
         count_parked(calls, call->uid, -1);
     return taken;
 }

@@ -120,9 +120,9 @@ static int file_describe(PluginFile *file, Fault *fault) {
 
 static void catalog_describe_pending(Catalog *catalog) {
     int busy = 0;
-    POINTERS_FOREACH (PluginFile, file, catalog->files)
+    POINTERS_FOREACH(PluginFile, file, catalog->files)
         busy += file->worker != NULL;
-    POINTERS_FOREACH (PluginFile, file, catalog->files) {
+    POINTERS_FOREACH(PluginFile, file, catalog->files) {
         Fault fault;
         if (busy >= DESCRIBING_MAX || !file_is_pending(file) || file->worker || catalog->daemon->stopping)
             continue;
@@ -178,7 +178,7 @@ bool catalog_refresh(Catalog *catalog) {
     catalog->folders_stamp = folders_stamp(catalog);
     g_autoptr(GPtrArray) paths = plugin_folders_list(catalog->folders);
     GPtrArray *files = g_ptr_array_new_with_free_func(file_free);
-    POINTERS_FOREACH (const char, path, paths) {
+    POINTERS_FOREACH(const char, path, paths) {
         struct stat status;
         g_autofree char *stamp = file_stamp(path, &status);
         g_ptr_array_add(files, take_if_unchanged(catalog->files, path, stamp)
@@ -188,14 +188,14 @@ bool catalog_refresh(Catalog *catalog) {
     catalog->files = files;
     catalog_describe_pending(catalog);
 
-    POINTERS_FOREACH (PluginFile, file, catalog->files)
+    POINTERS_FOREACH(PluginFile, file, catalog->files)
         if (file_is_pending(file))
             return false;
     return true;
 }
 
 void catalog_reload(Catalog *catalog) {
-    POINTERS_FOREACH (PluginFile, file, catalog->files)
+    POINTERS_FOREACH(PluginFile, file, catalog->files)
         if (file->problem)
             g_clear_pointer(&file->stamp, g_free);
     catalog_refresh(catalog);
@@ -206,10 +206,10 @@ static const Descriptor *find_with_file(const Catalog *catalog, Kind kind, const
     *holder = NULL;
     if (kind == KIND_JOB && streq(name, command_job.name))
         return &command_job;
-    POINTERS_FOREACH (PluginFile, file, catalog->files) {
+    POINTERS_FOREACH(PluginFile, file, catalog->files) {
         if (!file->descriptors)
             continue;
-        ARRAY_FOREACH (Descriptor, descriptor, file->descriptors) {
+        ARRAY_FOREACH(Descriptor, descriptor, file->descriptors) {
             if (descriptor->kind != kind || strcmp(descriptor->name, name) != 0)
                 continue;
             *holder = file;
@@ -230,7 +230,7 @@ static bool is_current(const Catalog *catalog, const PluginFile *file) {
 
 /* Only a file of the same name is waited for, or one plugin that hangs would hold up all the others. */
 static bool may_be_overridden(const Catalog *catalog, const PluginFile *holder) {
-    POINTERS_FOREACH (PluginFile, file, catalog->files) {
+    POINTERS_FOREACH(PluginFile, file, catalog->files) {
         if (file == holder)
             break;
         if (file_is_pending(file) && streq(strrchr(file->path, '/'), strrchr(holder->path, '/')))
@@ -266,10 +266,10 @@ GPtrArray *catalog_list(const Catalog *catalog, Kind kind) {
     GPtrArray *list = g_ptr_array_new();
     if (kind == KIND_JOB)
         g_ptr_array_add(list, (void *)&command_job);
-    POINTERS_FOREACH (PluginFile, file, catalog->files) {
+    POINTERS_FOREACH(PluginFile, file, catalog->files) {
         if (!file->descriptors)
             continue;
-        ARRAY_FOREACH (Descriptor, descriptor, file->descriptors)
+        ARRAY_FOREACH(Descriptor, descriptor, file->descriptors)
             if (catalog_peek(catalog, kind, descriptor->name) == descriptor)
                 g_ptr_array_add(list, descriptor);
     }

@@ -8,6 +8,7 @@
 #include "daemon/logs.h"
 #include "daemon/runs.h"
 #include "daemon/workers.h"
+#include "queue/headstart.h"
 #include "queue/order.h"
 #include "queue/retention.h"
 
@@ -39,13 +40,14 @@ void daemon_want_turn_later(Daemon *daemon, Usec delay) {
 }
 
 static void clock_arm(Daemon *daemon) {
-    Usec next = usec_earliest(daemon->timed_at, daemon->retention_at);
+    Usec next = usec_earliest(daemon->due_at, daemon->retention_at);
     if (!daemon->clock && sd_event_add_time(daemon->event, &daemon->clock, CLOCK_REALTIME, UINT64_MAX, MSEC,
                                             on_turn_time, daemon) < 0)
         g_error("cannot add a timer");
     uint64_t set;
-    if (sd_event_source_get_time(daemon->clock, &set) >= 0 && set == (uint64_t)next &&
-        timer_is_armed(daemon->clock))
+    /* An early turn does no harm, and is cheaper than moving the timer for every batch. */
+    if (next && timer_is_armed(daemon->clock) && sd_event_source_get_time(daemon->clock, &set) >= 0 &&
+        set <= (uint64_t)next)
         return;
     sd_event_source_set_time(daemon->clock, (uint64_t)next);
     sd_event_source_set_enabled(daemon->clock, next ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
@@ -80,7 +82,7 @@ static void turn_committed(Daemon *daemon) {
     bool freed = runs_committed(daemon->runs), ended = false;
     calls_answer_all(daemon->calls, NULL);
     events_commit_notes(daemon, true);
-    ARRAY_FOREACH (Change, change, queue->changes) {
+    ARRAY_FOREACH(Change, change, queue->changes) {
         events_batch_changed(daemon, change);
         if (change->to == STATUS_REMOVED)
             logs_remove(daemon, change->batch);
@@ -108,15 +110,20 @@ void daemon_turn(Daemon *daemon) {
     Queue *queue = daemon->queue;
     Usec now = g_get_real_time();
     daemon->turn_due = false;
+    /* Only where no caller waits for the commit, since a late sync cannot be taken back. */
+    if (headstart_is_on(queue) && !store_is_dirty(queue->store))
+        store_sync_late(queue->store);
     if (daemon->retention_at && daemon->retention_at <= now)
         daemon->retention_at = retention_step(queue, now);
     runs_advance(daemon->runs);
-    daemon->timed_at = order_wake_timed(queue, now);
+    Usec timed_at = order_wake_timed(queue, now);
     runs_dispatch(daemon->runs);
+    bool last = daemon->stopping || daemon->leaving;
+    daemon->due_at = usec_earliest(timed_at, headstart_expire(queue, last ? INT64_MAX : g_get_real_time()));
 
     Fault fault;
     bool wrote = store_is_dirty(queue->store);
-    if (queue_commit(queue, &fault) < 0) {
+    if (queue_commit(queue, runs_written, daemon->runs, &fault) < 0) {
         turn_failed(daemon, &fault);
         return;
     }

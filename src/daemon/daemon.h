@@ -38,10 +38,10 @@ typedef struct Daemon {
     Workers *workers;
 
     bool turn_due;
-    bool stopping;               /* running work is being cut off */
-    bool leaving;                /* this is the last turn */
-    char *store_fault;           /* why the last commit failed, if it did */
-    Usec timed_at, retention_at; /* when there is next something to wake or to remove; 0 for never */
+    bool stopping;             /* running work is being cut off */
+    bool leaving;              /* this is the last turn */
+    char *store_fault;         /* why the last commit failed, if it did */
+    Usec due_at, retention_at; /* when a turn, or retention, next has something to do; 0 for never */
     sd_event_source *clock, *retry;
 } Daemon;
 

@@ -68,7 +68,7 @@ static int on_knock(sd_event_source *source, int fd, uint32_t events, void *data
     int r =
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &visitor->peer, &(socklen_t){sizeof visitor->peer});
     unsigned alike = 0;
-    LIST_FOREACH (Visitor, other, &door->visitors)
+    LIST_FOREACH(Visitor, other, &door->visitors)
         alike += other->peer.uid == visitor->peer.uid;
     /* A real worker that is turned away just comes again. */
     if (r < 0 || alike >= VISITORS_PER_USER_MAX ||
@@ -101,7 +101,7 @@ int door_open(Daemon *daemon, Door **opened, Fault *fault) {
 void door_close(Door *door) {
     if (!door)
         return;
-    LIST_FOREACH (Visitor, visitor, &door->visitors)
+    LIST_FOREACH(Visitor, visitor, &door->visitors)
         visitor_free(visitor);
     source_clear(&door->io);
     fd_close(&door->fd);

@@ -89,7 +89,7 @@ static void log_submission(Daemon *daemon, const Note *note) {
 }
 
 void events_commit_notes(Daemon *daemon, bool committed) {
-    ARRAY_FOREACH (Note, note, daemon->events->notes)
+    ARRAY_FOREACH(Note, note, daemon->events->notes)
         if (committed)
             log_submission(daemon, note);
     g_array_set_size(daemon->events->notes, 0);

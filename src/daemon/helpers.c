@@ -43,7 +43,7 @@ Helpers *helpers_new(Daemon *daemon) {
 }
 
 void helpers_free(Helpers *helpers) {
-    LIST_FOREACH (Reader, reader, &helpers->readers)
+    LIST_FOREACH(Reader, reader, &helpers->readers)
         reader_free(reader);
     g_free(helpers->logs_program);
     g_free(helpers->backup_program);
@@ -72,7 +72,7 @@ static bool is_over(Daemon *daemon, const Batch *batch) {
 }
 
 void helpers_batches_ended(Helpers *helpers) {
-    LIST_FOREACH (Reader, reader, &helpers->readers) {
+    LIST_FOREACH(Reader, reader, &helpers->readers) {
         if (!link_is_open(&reader->link))
             continue;
         g_autoptr(Batch) batch = batch_load(helpers->daemon->queue, reader->batch);
@@ -108,7 +108,7 @@ int method_open_log(Call *call) {
     if (bus_read_checked(call->message, &(ParamRules){options, .noun = "option"}, order, &call->fault) < 0)
         return -EINVAL;
     unsigned own = 0;
-    LIST_FOREACH (Reader, other, &helpers->readers)
+    LIST_FOREACH(Reader, other, &helpers->readers)
         own += other->uid == call->uid;
     if (own >= READERS_PER_USER_MAX)
         return fault_set(&call->fault, FAULT_LIMIT, "a user may read %d logs at once", READERS_PER_USER_MAX);

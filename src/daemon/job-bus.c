@@ -18,7 +18,7 @@ int method_list_jobs(Call *call) {
         return call_park(call, PARK_CATALOG);
     g_autoptr(GPtrArray) jobs = catalog_list(call->daemon->catalog, KIND_JOB);
     bus_open(call_reply(call), 'a', "(ssso)");
-    POINTERS_FOREACH (const Descriptor, job, jobs) {
+    POINTERS_FOREACH(const Descriptor, job, jobs) {
         g_autofree char *path = job_path(job);
         bus_append(call->reply, "(ssso)", job->name, job->version, job->description, path);
     }
@@ -53,7 +53,7 @@ int method_list_plugins(Call *call) {
     if (!catalog_refresh(call->daemon->catalog))
         return call_park(call, PARK_CATALOG);
     bus_open(call_reply(call), 'a', "(sssas)");
-    POINTERS_FOREACH (const PluginFile, file, catalog_files(call->daemon->catalog))
+    POINTERS_FOREACH(const PluginFile, file, catalog_files(call->daemon->catalog))
         append_plugin(call, file);
     bus_close(call->reply);
     return CALL_ANSWERED;

@@ -20,7 +20,7 @@ static int filter_read(Call *call, GString *checked, Filter *filter, int64_t *af
         .before = value_integer(TRANCHE_TIMESTAMP, record_get(given, "before")),
         .newest_first = record_flag(given, "newest-first"),
     };
-    RECORD_FOREACH (name, given, "status")
+    RECORD_FOREACH(name, given, "status")
         filter->statuses |= status_set_from_name(name);
     filter->statuses = filter->statuses ?: STATUSES_ALL;
 
@@ -64,7 +64,7 @@ int method_list_batches(Call *call) {
         listing_page(daemon->queue, &filter, after, MIN(limit ?: PAGE_MAX, PAGE_MAX), &next);
     const Account *owner = NULL;
     bus_open(call_reply(call), 'a', "(tsssitttss)");
-    ARRAY_FOREACH (int64_t, id, ids) {
+    ARRAY_FOREACH(int64_t, id, ids) {
         g_autoptr(Batch) batch = batch_load(daemon->queue, *id);
         if (!batch)
             continue;
@@ -121,7 +121,7 @@ int method_control_batches(Call *call) {
     filter.newest_first = control != control_restart && control != control_release;
     g_autoptr(GArray) ids = listing_page(queue, &filter, after, PAGE_MAX, &next);
     uint32_t done = 0;
-    ARRAY_FOREACH (int64_t, id, ids) {
+    ARRAY_FOREACH(int64_t, id, ids) {
         g_autoptr(Batch) batch = batch_load(queue, *id);
         done += batch && call_control(call, batch, control) == 0;
     }

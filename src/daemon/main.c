@@ -113,7 +113,7 @@ static int daemon_open(Daemon *daemon, const char *bus_name, Fault *fault) {
     daemon->runs = runs_new(daemon);
     /* If the running batches could not be read, their spools must not be taken for stale. */
     if (store_has_failed(daemon->queue->store))
-        return queue_commit(daemon->queue, fault);
+        return queue_commit(daemon->queue, NULL, NULL, fault);
     workers_drop_stale_spools(daemon->workers);
     return join_bus(daemon, bus_name, fault);
 }

@@ -55,7 +55,7 @@ static int method_set(Call *call) {
     if (bus_read_arguments(call->message, settings, &call->fault) < 0 ||
         settings_override(&queue->settings, queue->store, settings, &call->fault) < 0)
         return -EINVAL;
-    ARRAY_FOREACH (Given, given, settings->given) {
+    ARRAY_FOREACH(Given, given, settings->given) {
         g_autofree char *what =
             g_strdup_printf("%s=%s set", param_find(queue_settings, given->name)->name, given->value);
         announce(call, what);

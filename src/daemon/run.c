@@ -131,6 +131,7 @@ static bool run_prepare(Run *run, Batch *batch) {
     }
     worker_order(run->worker, order_build(run, batch, job));
     run->phase = RUN_SENT;
+    run->sent_at = g_get_real_time();
     return true;
 }
 

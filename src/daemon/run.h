@@ -23,6 +23,7 @@ typedef struct {
     Worker *worker; /* NULL once it is given back, or has ended */
     RunPhase phase, stored_phase;
     Permit permit;
+    Usec sent_at;
 
     bool due; /* there is news */
     bool ready, idle, spent, never_began;

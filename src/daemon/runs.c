@@ -1,6 +1,7 @@
 #include "daemon/runs.h"
 
 #include "daemon/pressure.h"
+#include "queue/headstart.h"
 #include "queue/order.h"
 #include "queue/outcome.h"
 
@@ -9,6 +10,8 @@
 #define STARTS_PER_TURN_MAX 256
 /* The bus allows the daemon 128 pending replies in all. */
 #define PREPARING_MAX 32
+/* Beside a longer one, the wait for a sync does not matter. */
+#define SHORT_BATCH (25 * MSEC)
 
 struct Runs {
     Daemon *daemon;
@@ -20,7 +23,7 @@ struct Runs {
 
 static void adopt_all(Runs *runs, Rows rows) {
     g_autoptr(GArray) ids = rows_collect(rows);
-    ARRAY_FOREACH (int64_t, id, ids) {
+    ARRAY_FOREACH(int64_t, id, ids) {
         g_autoptr(Batch) batch = batch_load(runs->daemon->queue, *id);
         if (batch)
             g_queue_push_tail(&runs->all, run_adopt(runs->daemon, batch));
@@ -46,7 +49,7 @@ void runs_free(Runs *runs) {
 }
 
 const Run *runs_find(const Runs *runs, int64_t batch) {
-    LIST_FOREACH (Run, run, &runs->all)
+    LIST_FOREACH(Run, run, &runs->all)
         if (run->batch == batch)
             return run;
     return NULL;
@@ -54,7 +57,7 @@ const Run *runs_find(const Runs *runs, int64_t batch) {
 
 int runs_slots_used(const Runs *runs) {
     int used = 0;
-    LIST_FOREACH (Run, run, &runs->all)
+    LIST_FOREACH(Run, run, &runs->all)
         used += run->phase == RUN_OVER ? 0 : run->slots;
     return used;
 }
@@ -63,9 +66,9 @@ void runs_advance(Runs *runs) {
     const GArray *changes = runs->daemon->queue->changes;
     /* So far they are all from calls, which may have aborted, held or removed a batch that has a run. */
     bool touched = runs->daemon->stopping;
-    ARRAY_FOREACH (Change, change, changes)
+    ARRAY_FOREACH(Change, change, changes)
         touched |= !change->is_new;
-    LIST_FOREACH (Run, run, &runs->all)
+    LIST_FOREACH(Run, run, &runs->all)
         if (touched || run->due || run->phase == RUN_PREPARING)
             run_advance(run);
 }
@@ -83,7 +86,7 @@ static void shares_count(Runs *runs) {
     for (g_hash_table_iter_init(&iterator, runs->shares);
          g_hash_table_iter_next(&iterator, NULL, (void **)&share);)
         share->slots = 0;
-    LIST_FOREACH (Run, run, &runs->all)
+    LIST_FOREACH(Run, run, &runs->all)
         share_of(runs, run->owner)->slots += run->phase == RUN_OVER ? 0 : run->slots;
 }
 
@@ -109,9 +112,9 @@ static void dispatch_after_submits(Runs *runs) {
     g_autoptr(GArray) ids = rows_collect(store_query(
         queue->store, "SELECT id FROM batches WHERE gate > 2 AND gate = 5 LIMIT ?", INT(AFTER_SUBMITS_MAX)));
     int busy = 0;
-    LIST_FOREACH (Run, run, &runs->all)
+    LIST_FOREACH(Run, run, &runs->all)
         busy += !run->slots && run->phase != RUN_OVER;
-    ARRAY_FOREACH (int64_t, id, ids) {
+    ARRAY_FOREACH(int64_t, id, ids) {
         g_autoptr(Batch) batch =
             busy < AFTER_SUBMITS_MAX && !runs_find(runs, *id) ? batch_load(queue, *id) : NULL;
         if (!batch || batch->gate != GATE_AFTER_SUBMIT)
@@ -126,9 +129,22 @@ static void dispatch_after_submits(Runs *runs) {
 
 static int count_preparing(const Runs *runs) {
     int count = 0;
-    LIST_FOREACH (Run, run, &runs->all)
+    LIST_FOREACH(Run, run, &runs->all)
         count += run->phase == RUN_PREPARING;
     return count;
+}
+
+static void offer_headstart(Runs *runs) {
+    const Run *newest = g_queue_peek_tail(&runs->all);
+    Usec now = g_get_real_time();
+    if (!newest || newest->stored_phase != RUN_UNSTORED || newest->phase != RUN_SENT)
+        return;
+    LIST_FOREACH(Run, run, &runs->all) {
+        if (run->phase == RUN_OVER && run->result && now - run->sent_at < SHORT_BATCH) {
+            headstart_offer(runs->daemon->queue, newest->owner, now);
+            return;
+        }
+    }
 }
 
 void runs_dispatch(Runs *runs) {
@@ -160,13 +176,22 @@ void runs_dispatch(Runs *runs) {
             break;
         share_of(runs, batch->owner)->last_start = ++runs->starts;
     }
+    offer_headstart(runs);
     /* A worker given back in this turn needs no other. */
     daemon->turn_due = again;
 }
 
+void runs_written(void *data) {
+    Runs *runs = data;
+    LIST_FOREACH(Run, run, &runs->all)
+        if (run->stored_phase == RUN_UNSTORED && run->phase == RUN_SENT && run->slots &&
+            headstart_covers(runs->daemon->queue, run->batch))
+            worker_send_orders(run->worker);
+}
+
 bool runs_committed(Runs *runs) {
     bool ended = false;
-    LIST_FOREACH (Run, run, &runs->all) {
+    LIST_FOREACH(Run, run, &runs->all) {
         run->stored_phase = run->phase;
         if (run->phase != RUN_OVER)
             continue;
@@ -181,7 +206,7 @@ bool runs_committed(Runs *runs) {
 }
 
 void runs_rolled_back(Runs *runs) {
-    LIST_FOREACH (Run, run, &runs->all) {
+    LIST_FOREACH(Run, run, &runs->all) {
         run->phase = run->stored_phase;
         run->due = true;
         if (run->phase != RUN_UNSTORED)

@@ -10,6 +10,8 @@ void runs_free(Runs *runs);
 /* The two halves of a turn before its commit: take in what has happened, then fill the free slots. */
 void runs_advance(Runs *runs);
 void runs_dispatch(Runs *runs);
+/* Between a commit's write and its sync: sends the starts that have a head start. */
+StoreWritten runs_written;
 /* Gives whether a run has ended. */
 bool runs_committed(Runs *runs);
 void runs_rolled_back(Runs *runs);

@@ -101,7 +101,7 @@ static int journal_open(Source *source, Record order) {
     int r = sd_journal_open(&source->journal, SD_JOURNAL_LOCAL_ONLY);
     if (r >= 0)
         r = sd_journal_set_data_threshold(source->journal, 0);
-    RECORD_FOREACH (match, order, "journal")
+    RECORD_FOREACH(match, order, "journal")
         if (r >= 0)
             r = sd_journal_add_match(source->journal, match, 0);
     return r;

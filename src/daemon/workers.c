@@ -156,7 +156,7 @@ bool workers_admit(Workers *workers, Link *link, uid_t uid, pid_t pid, Record he
 }
 
 Worker *workers_find(Workers *workers, int64_t id) {
-    LIST_FOREACH (Worker, worker, &workers->all)
+    LIST_FOREACH(Worker, worker, &workers->all)
         if (worker->id == id)
             return worker;
     return NULL;
@@ -192,7 +192,7 @@ static char *plan_key(const WorkerPlan *plan) {
     if (!plan->groups)
         return NULL;
     GString *key = g_string_new(plan->groups);
-    RECORD_FOREACH (limit, plan->request, "limit")
+    RECORD_FOREACH(limit, plan->request, "limit")
         g_string_append(g_string_append_c(key, ' '), limit);
     return g_string_free(key, false);
 }
@@ -200,7 +200,7 @@ static char *plan_key(const WorkerPlan *plan) {
 int workers_borrow(Workers *workers, const WorkerPlan *plan, const WorkerClient *client, void *data,
                    Worker **borrowed, Fault *fault) {
     g_autofree char *key = plan_key(plan);
-    LIST_FOREACH (Worker, idle, &workers->all) {
+    LIST_FOREACH(Worker, idle, &workers->all) {
         if (!key || idle->client || idle->uid != plan->uid || !streq(idle->key, key))
             continue;
         idle->client = client;
@@ -242,6 +242,14 @@ void worker_order(Worker *worker, GString *message) {
     g_ptr_array_add(worker->orders, message);
 }
 
+void worker_send_orders(Worker *worker) {
+    POINTERS_FOREACH(GString, order, worker->orders)
+        link_put(&worker->link, record_of(order));
+    g_ptr_array_set_size(worker->orders, 0);
+    if (link_is_open(&worker->link))
+        worker_flush(worker);
+}
+
 void worker_send(Worker *worker, Record message) {
     if (!link_is_open(&worker->link))
         return;
@@ -252,7 +260,7 @@ void worker_send(Worker *worker, Record message) {
 void workers_committed(Workers *workers) {
     Daemon *daemon = workers->daemon;
     int idle = 0;
-    LIST_FOREACH (Worker, worker, &workers->all) {
+    LIST_FOREACH(Worker, worker, &workers->all) {
         if (!worker->client && worker->key &&
             (daemon->stopping || ++idle > daemon->queue->settings.slots + SPARE_MAX))
             g_clear_pointer(&worker->key, g_free);
@@ -261,21 +269,16 @@ void workers_committed(Workers *workers) {
             worker_order(worker, message_new(SAY_DISMISS));
             worker_set_deadline(worker, daemon->queue->settings.grace_period + 10 * SECOND);
         }
-        if (worker->orders->len == 0)
-            continue;
-        POINTERS_FOREACH (GString, order, worker->orders)
-            link_put(&worker->link, record_of(order));
-        g_ptr_array_set_size(worker->orders, 0);
-        if (link_is_open(&worker->link))
-            worker_flush(worker);
+        if (worker->orders->len > 0)
+            worker_send_orders(worker);
     }
-    POINTERS_FOREACH (const char, path, workers->spools)
+    POINTERS_FOREACH(const char, path, workers->spools)
         unlink(path);
     g_ptr_array_set_size(workers->spools, 0);
 }
 
 void workers_rolled_back(Workers *workers) {
-    LIST_FOREACH (Worker, worker, &workers->all)
+    LIST_FOREACH(Worker, worker, &workers->all)
         g_ptr_array_set_size(worker->orders, 0);
 }
 

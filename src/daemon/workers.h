@@ -58,6 +58,7 @@ bool workers_all_gone(const Workers *workers);
 void worker_give_back(Worker *worker, bool reusable);
 /* Takes the message. */
 void worker_order(Worker *worker, GString *message);
+void worker_send_orders(Worker *worker);
 /* At once, for what depends on no commit. */
 void worker_send(Worker *worker, Record message);
 /* Kills it unless it is given back within this time. */

@@ -200,7 +200,7 @@ void batch_append_context(Queue *queue, const Batch *batch, GString *out) {
 char *request_summary(Record request) {
     GString *line = g_string_new(NULL);
     const char *key = record_get(request, "argv") ? "argv" : "param";
-    RECORD_FOREACH (word, request, key)
+    RECORD_FOREACH(word, request, key)
         if (line->len < KIB)
             text_append_word(line, word);
     return g_string_free(line, false);

@@ -50,6 +50,10 @@ typedef struct {
     GString *outputs; /* "output=NAME=VALUE" fields */
 } Batch;
 
+static inline bool batch_is_repeatable(const Batch *batch) {
+    return (batch->flags & (BATCH_REPEATABLE | BATCH_NO_RESTART)) == BATCH_REPEATABLE;
+}
+
 /* NULL if there is none. */
 Batch *batch_load(Queue *queue, int64_t id);
 void batch_free(Batch *batch);

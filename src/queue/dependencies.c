@@ -6,7 +6,7 @@ int dependencies_add(Queue *queue, int64_t id, Record request, bool *doomed, Fau
     int count = 0;
     for (int any = 0; any <= 1; any++) {
         const char *option = any ? "after-any" : "after";
-        RECORD_FOREACH (text, request, option) {
+        RECORD_FOREACH(text, request, option) {
             int64_t needs = strtoll(text, NULL, 10);
             int status = needs < id ? batch_status(queue, needs) : -ENOENT;
             if (status < 0)
@@ -51,7 +51,7 @@ static void tell_dependants(Queue *queue, int64_t ended) {
     g_autoptr(GArray) dependants = rows_collect(
         store_query(queue->store, "SELECT batch FROM dependencies WHERE needs = ? AND NOT met", INT(ended)));
     bool success = dependants->len > 0 && status_is_success(batch_status(queue, ended));
-    ARRAY_FOREACH (int64_t, id, dependants) {
+    ARRAY_FOREACH(int64_t, id, dependants) {
         bool met =
             store_run(queue->store,
                       "UPDATE dependencies SET met = 1 WHERE batch = ? AND needs = ? AND (any_status OR ?)",

@@ -65,7 +65,7 @@ static void take_measures(Batch *batch, Record result) {
     last->progress = (int)CLAMP(record_number(result, "percent", 0), 0, 100);
 
     size_t bytes = 0;
-    RECORD_FOREACH (pair, result, "output") {
+    RECORD_FOREACH(pair, result, "output") {
         g_autofree char *name = g_strndup(pair, strcspn(pair, "="));
         bytes += strlen(pair) + 1;
         if (bytes <= OUTPUT_BYTES_MAX && pair[strlen(name)] && text_is_name(name, "-."))
@@ -87,8 +87,7 @@ static bool schedule_retry(Batch *batch) {
 
 static bool may_repeat(Batch *batch) {
     /* Before "running", only init has run. */
-    bool safe = batch->status == STATUS_WAITING ||
-                (batch->flags & (BATCH_REPEATABLE | BATCH_NO_RESTART)) == BATCH_REPEATABLE;
+    bool safe = batch->status == STATUS_WAITING || batch_is_repeatable(batch);
     if (safe && ++batch->cut_offs >= CUT_OFFS_MAX) {
         batch_set_reason(batch, "%s, and it has now been cut off %d times", batch->reason, CUT_OFFS_MAX);
         return false;

@@ -1,5 +1,7 @@
 #include "queue/queue.h"
 
+#include "queue/headstart.h"
+
 static void change_clear(void *data) {
     Change *change = data;
     g_free(change->job);
@@ -26,6 +28,10 @@ int queue_open(const char *folder, const char *settings_path, Queue **opened, Fa
     queue->ended = g_array_new(false, false, sizeof(int64_t));
     if (store_open(folder, &queue->store, fault) < 0 || queue_reload(queue, settings_path, fault) < 0)
         return -EINVAL;
+    headstart_recover(queue);
+    /* Nothing may start before this is stored, or a batch that may have begun would begin again. */
+    if (queue->changes->len > 0 && queue_commit(queue, NULL, NULL, fault) < 0)
+        return -EIO;
     *opened = g_steal_pointer(&queue);
     return 0;
 }
@@ -45,8 +51,9 @@ void queue_forget_changes(Queue *queue) {
     queue->changes_omitted = false;
 }
 
-int queue_commit(Queue *queue, Fault *fault) {
-    int r = store_commit(queue->store, fault);
+int queue_commit(Queue *queue, StoreWritten *on_written, void *data, Fault *fault) {
+    int r = store_commit(queue->store, on_written, data, fault);
+    headstart_committed(queue, r == 0);
     if (r < 0) {
         queue_forget_changes(queue);
         queue_read_state(queue);

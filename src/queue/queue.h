@@ -21,12 +21,21 @@ typedef struct {
 /* Past this many in one commit, new batches are only counted. */
 #define CHANGES_LISTED_MAX 1024
 
+#define HEADSTART_MAX 4
+
+/* See headstart.h. */
+typedef struct {
+    int64_t written[HEADSTART_MAX], synced[HEADSTART_MAX];
+    Usec expires;
+} Headstart;
+
 typedef struct {
     Store *store;
     Settings settings;
     bool paused;
     GArray *changes;
     bool changes_omitted;
+    Headstart headstart;
     GArray *ended; /* ids whose dependants are yet to be told */
 } Queue;
 
@@ -34,8 +43,8 @@ int queue_open(const char *folder, const char *settings_path, Queue **queue, Fau
 void queue_close(Queue *queue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Queue, queue_close)
 
-/* On failure `changes` is emptied. */
-int queue_commit(Queue *queue, Fault *fault);
+/* On failure `changes` is emptied. `on_written` is as for store_commit(). */
+int queue_commit(Queue *queue, StoreWritten *on_written, void *data, Fault *fault);
 void queue_forget_changes(Queue *queue);
 
 int queue_reload(Queue *queue, const char *settings_path, Fault *fault);

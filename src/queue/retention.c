@@ -19,7 +19,7 @@ Usec retention_step(Queue *queue, Usec now) {
     g_autoptr(GArray) expired =
         rows_collect(store_query(queue->store, "SELECT id" UNNEEDED " AND ended <= ? ORDER BY ended LIMIT ?",
                                  INT(now - retention_deadline(queue, 0)), INT(STEP_MAX)));
-    ARRAY_FOREACH (int64_t, id, expired) {
+    ARRAY_FOREACH(int64_t, id, expired) {
         g_autoptr(Batch) batch = batch_load(queue, *id);
         if (batch)
             batch_delete(queue, batch);

@@ -110,14 +110,14 @@ void settings_drop_stale_overrides(const Settings *settings, Store *store) {
 
 int settings_override(Settings *settings, Store *store, const Arguments *arguments, Fault *fault) {
     g_autoptr(GString) checked = g_string_new(NULL);
-    ARRAY_FOREACH (Given, given, arguments->given)
+    ARRAY_FOREACH(Given, given, arguments->given)
         if (setting_check(given->name, given->value, checked, fault) < 0)
             return -EINVAL;
     /* Or whoever manages the queue could grant the right to submit. */
     if (record_get(record_of(checked), "SubmitGroup"))
         return fault_invalid(fault, "SubmitGroup can be set only in the queue's settings file");
 
-    ARRAY_FOREACH (Given, given, arguments->given) {
+    ARRAY_FOREACH(Given, given, arguments->given) {
         const char *name = param_find(queue_settings, given->name)->name;
         if (streq(given->value, ""))
             store_run(store, "DELETE FROM overrides WHERE name = ?", TEXT(name));

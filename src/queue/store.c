@@ -14,6 +14,7 @@ struct Store {
     int folder_fd;
     GHashTable *statements;
     bool writing, failed, has_reserve;
+    bool wants_late_sync, syncs_late, owes_sync;
     Fault fault;
 };
 
@@ -94,10 +95,37 @@ int64_t store_scalar(Store *store, const char *sql, const Bind *binds) {
     return rows_next(&rows) ? rows_int(&rows, 0) : 0;
 }
 
+static void store_begin(Store *store) {
+    /* Syncing again would prove nothing: the kernel may have dropped the pages. A checkpoint writes them
+     * anew. */
+    if (store->owes_sync &&
+        sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) != SQLITE_OK)
+        store_fail(store);
+    if (store->syncs_late != store->wants_late_sync)
+        script_run(store,
+                   store->wants_late_sync ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL");
+    if (!store->failed) {
+        store->owes_sync = false;
+        store->syncs_late = store->wants_late_sync;
+    }
+    store_number(store, "BEGIN IMMEDIATE");
+    store->writing = true;
+}
+
+void store_sync_late(Store *store) {
+    store->wants_late_sync = true;
+}
+
+static void store_sync(Store *store) {
+    sqlite3_file *log = NULL;
+    store->owes_sync =
+        sqlite3_file_control(store->db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) != SQLITE_OK ||
+        log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK;
+}
+
 int64_t store_execute(Store *store, const char *sql, const Bind *binds) {
     if (!store->writing)
-        store_number(store, "BEGIN IMMEDIATE");
-    store->writing = true;
+        store_begin(store);
     store_scalar(store, sql, binds);
     return store->failed ? 0 : sqlite3_changes64(store->db);
 }
@@ -124,10 +152,16 @@ bool store_has_failed(const Store *store) {
     return store->failed;
 }
 
-int store_commit(Store *store, Fault *fault) {
-    if (store->writing)
+int store_commit(Store *store, StoreWritten *on_written, void *data, Fault *fault) {
+    bool wrote = store->writing;
+    if (wrote)
         store_number(store, "COMMIT");
-    store->writing = false;
+    store->writing = store->wants_late_sync = false;
+    if (wrote && store->syncs_late && !store->failed) {
+        if (on_written)
+            on_written(data);
+        store_sync(store);
+    }
     if (!store->failed)
         return 0;
 
@@ -179,7 +213,7 @@ static int store_migrate(Store *store, Fault *fault) {
             script_run(store, schema_migrations[step]);
         script_run(store, stamp);
     }
-    return store_commit(store, fault);
+    return store_commit(store, NULL, NULL, fault);
 }
 
 static void statement_free(void *statement) {

@@ -18,7 +18,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 /* Whether a commit is owed. */
 bool store_is_dirty(const Store *store);
 bool store_has_failed(const Store *store);
-int store_commit(Store *store, Fault *fault);
+
+/* Before a transaction's first write: its commit will call `on_written` between the write and the sync. If
+ * that sync fails the commit stands, and no later one succeeds until the disk has taken it. */
+void store_sync_late(Store *store);
+typedef void StoreWritten(void *data);
+int store_commit(Store *store, StoreWritten *on_written, void *data, Fault *fault);
 
 /* A savepoint. They do not nest. */
 void store_mark(Store *store);

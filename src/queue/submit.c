@@ -136,7 +136,7 @@ static const Arguments *fill_params(Submission *submission, const Request *reque
     const TrancheParam *takes = declared ? param_find(declared, request->item_variable) : NULL;
     bool wanted = takes || !declared;
     arguments_clear(submission->filled);
-    ARRAY_FOREACH (Given, given, request->params->given) {
+    ARRAY_FOREACH(Given, given, request->params->given) {
         if (given->value && submission->filled->bytes <= REQUEST_BYTES_MAX)
             placeholder_fill(g_string_truncate(submission->text, 0), given->value, request->item);
         arguments_add(submission->filled, given->name,
@@ -280,7 +280,7 @@ int64_t submission_keep(Submission *submission, int64_t *first, Fault *fault) {
     queue_count_add(queue, STATUS_WAITING, submission->owner, count - submission->held);
     store_unmark(queue->store, true);
     submission->marked = false;
-    ARRAY_FOREACH (int64_t, id, submission->doomed) {
+    ARRAY_FOREACH(int64_t, id, submission->doomed) {
         g_autoptr(Batch) batch = batch_load(queue, *id);
         if (batch && !status_is_final(batch->status))
             dependencies_abort_if_failed(queue, batch);

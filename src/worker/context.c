@@ -49,7 +49,7 @@ static const char *secret_read(TrancheContext *context, const TrancheParam *para
 
 static const char *get_item(TrancheContext *context, const char *name, uint32_t index) {
     const TrancheParam *param = declared(context, name);
-    RECORD_FOREACH (value, record_of(context->params), param->name)
+    RECORD_FOREACH(value, record_of(context->params), param->name)
         if (index-- == 0)
             return param->type == TRANCHE_SECRET ? secret_read(context, param, value) : value;
     return NULL;

@@ -50,7 +50,7 @@ static int try_plugin(const char *path, const char *job, const Arguments *params
         return 0;
     }
 
-    ARRAY_FOREACH (Descriptor, offer, offers) {
+    ARRAY_FOREACH(Descriptor, offer, offers) {
         if (offer->kind != KIND_JOB || !streq(offer->name, job))
             continue;
         g_autofree char *here = g_get_current_dir();
@@ -68,7 +68,7 @@ static int find_job(const char *job, const Arguments *params, GString *order, in
         return params_check(&(ParamRules){.noun = "parameter", .key = "param"}, params, order, fault);
     g_auto(GStrv) folders = plugin_folders(true);
     g_autoptr(GPtrArray) paths = plugin_folders_list(folders);
-    POINTERS_FOREACH (const char, path, paths) {
+    POINTERS_FOREACH(const char, path, paths) {
         int r = g_str_has_suffix(path, PLUGIN_SUFFIX) ? try_plugin(path, job, params, order, signal_fd, fault)
                                                       : 0;
         if (r != 0)

@@ -12,7 +12,7 @@ void output_open(Output *output, Record order) {
     *output = (Output){.path = g_strdup(record_get(order, "log-file")),
                        .file = -1,
                        .attempt = record_number(order, "attempt", 0)};
-    RECORD_FOREACH (field, order, "journal") {
+    RECORD_FOREACH(field, order, "journal") {
         output->fields = output->fields ?: g_string_new(NULL);
         record_put_field(output->fields, field);
     }

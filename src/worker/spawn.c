@@ -50,7 +50,7 @@ static void environment_put(GPtrArray *env, const char *name, const char *value)
 
 GPtrArray *spawn_environment(Record order, const char *output_path) {
     GPtrArray *env = g_ptr_array_new_null_terminated(64, g_free, true);
-    RECORD_FOREACH (assignment, order, "environment")
+    RECORD_FOREACH(assignment, order, "environment")
         g_ptr_array_add(env, g_strdup(assignment));
     if (env->len == 0) {
         g_ptr_array_add(env, g_strdup(DEFAULT_PATH));
@@ -60,7 +60,7 @@ GPtrArray *spawn_environment(Record order, const char *output_path) {
             environment_put(env, plain[i], getenv(plain[i]));
     }
     if (output_path) {
-        RECORD_FOREACH (assignment, order, "param")
+        RECORD_FOREACH(assignment, order, "param")
             environment_set(env, g_strdup(assignment));
         environment_put(env, "TRANCHE_OUTPUT", output_path);
     }

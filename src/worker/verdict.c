@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 static bool counts_as_warning(Record order, int code) {
-    RECORD_FOREACH (text, order, "warn-exit")
+    RECORD_FOREACH(text, order, "warn-exit")
         if (strtol(text, NULL, 10) == code)
             return true;
     return false;
