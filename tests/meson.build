@@ -20,3 +20,13 @@ shared_module('faulty-disk', 'plugins/faulty-disk.c', name_prefix: '', override_
 
 executable('stamp', 'bench/stamp.c')
 executable('latency', 'bench/latency.c', dependencies: systemd)
+
+cmocka = dependency('cmocka')
+foreach name, parts : {
+    'values': [[], common],
+    'link': [[], common],
+    'power-loss': ['unit/fragile-disk.c', queue],
+}
+    program = executable('test-' + name, 'unit/test-@0@.c'.format(name), parts[0], dependencies: [parts[1], cmocka])
+    test(name, program, env: {'G_SLICE': 'always-malloc', 'UBSAN_OPTIONS': 'halt_on_error=1'}, timeout: 900)
+endforeach

@@ -14,8 +14,12 @@ bool text_is_valid(const char *text) {
 }
 
 char *text_display(const char *text, size_t max) {
-    GString *shown = g_string_new(NULL);
-    while (text && *text && shown->len < max) {
+    size_t plain = 0;
+    while (text && plain < max && text[plain] >= ' ' && text[plain] < 0x7f)
+        plain++;
+    GString *shown = g_string_new_len(text, (gssize)plain);
+    text = text ? text + plain : "";
+    while (*text && shown->len < max) {
         gunichar c = (guchar)*text < 0x80 ? (guchar)*text : g_utf8_get_char_validated(text, -1);
         if (!is_character(c) || c < 0x20 || (c >= 0x7f && c < 0xa0)) {
             g_string_append_printf(shown, "\\x%02x", (guchar)*text++);
@@ -24,7 +28,7 @@ char *text_display(const char *text, size_t max) {
         for (const char *next = g_utf8_next_char(text); text < next; text++)
             g_string_append_c(shown, *text);
     }
-    if (text && *text)
+    if (*text)
         g_string_append(shown, "...");
     return g_string_free(shown, false);
 }

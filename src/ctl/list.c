@@ -4,7 +4,7 @@
 #include "ctl/table.h"
 
 /* What a plain "list" shows of a long queue. */
-#define GLANCE 50
+#define GLANCE 20
 #define PAGE 1000
 
 typedef struct {

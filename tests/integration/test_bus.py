@@ -93,7 +93,7 @@ done([pages({}, 5000), pages({"status": ("as", ["held"]), "newest-first": ("b", 
     assert sum(backwards, []) == list(range(2, 200, 3))[::-1] and len(backwards[0]) == 7
     assert rare == [[], [last]]
     glance = private.ctl("list")
-    assert len(glance.stdout.splitlines()) == 51 and "These are the first 50" in glance.stderr
+    assert len(glance.stdout.splitlines()) == 21 and "These are the first 20" in glance.stderr
     assert len(private.json("list")) == last and len(private.json("list", "-n", 3)) == 3
 
 
