@@ -64,6 +64,29 @@
     <method name="ListPlugins">
       <arg type="a(sssas)" name="plugins" direction="out" />
     </method>
+    <method name="AddTrigger">
+      <arg type="s" name="name" direction="in" />
+      <arg type="s" name="type" direction="in" />
+      <arg type="a{sv}" name="settings" direction="in" />
+      <arg type="s" name="job" direction="in" />
+      <arg type="a{sv}" name="params" direction="in" />
+      <arg type="a{sv}" name="options" direction="in" />
+      <arg type="t" name="id" direction="out" />
+      <arg type="o" name="trigger" direction="out" />
+    </method>
+    <method name="ListTriggers">
+      <arg type="a(tssssstts)" name="triggers" direction="out" />
+    </method>
+    <method name="FindTrigger">
+      <arg type="s" name="name" direction="in" />
+      <arg type="t" name="id" direction="out" />
+      <arg type="o" name="trigger" direction="out" />
+    </method>
+    <method name="ListTriggerTypes">
+      <arg type="a(sssasaa{sv})" name="types" direction="out" />
+    </method>
+    <method name="Tick">
+  </method>
     <method name="Describe">
       <arg type="a{sv}" name="queue" direction="out" />
     </method>
@@ -86,5 +109,7 @@
     <signal name="BatchesChanged">
       <arg type="a(ts)" name="batches" />
     </signal>
+    <signal name="TriggersChanged">
+  </signal>
   </interface>
 </node>

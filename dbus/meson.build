@@ -10,5 +10,6 @@ install_data(
     'io.tranche.Batch1.xml',
     'io.tranche.Job1.xml',
     'io.tranche.Queue1.xml',
+    'io.tranche.Trigger1.xml',
     install_dir: datadir / 'dbus-1/interfaces',
 )

@@ -3,3 +3,4 @@ plugin_options = {'name_prefix': '', 'gnu_symbol_visibility': 'hidden'}
 stock_plugin_options = plugin_options + {'install': true, 'install_dir': plugindir}
 
 subdir('checksum')
+subdir('files')

@@ -6,6 +6,7 @@ common_sources = files(
     'common/bus.c',
     'common/descriptor.c',
     'common/fault.c',
+    'common/feedback.c',
     'common/journal.c',
     'common/lines.c',
     'common/link.c',
@@ -24,8 +25,13 @@ common_sources = files(
 )
 queue_sources = files(
     'queue/batch.c',
+    'queue/calendar-cron.c',
+    'queue/calendar-systemd.c',
+    'queue/calendar.c',
+    'queue/chaining.c',
     'queue/control.c',
     'queue/dependencies.c',
+    'queue/firing.c',
     'queue/headstart.c',
     'queue/listing.c',
     'queue/locks.c',
@@ -33,13 +39,16 @@ queue_sources = files(
     'queue/outcome.c',
     'queue/queue.c',
     'queue/retention.c',
+    'queue/schedule.c',
     'queue/schema.c',
     'queue/settings.c',
     'queue/store.c',
     'queue/submit.c',
+    'queue/trigger.c',
 )
 daemon_sources = files(
     'daemon/accounts.c',
+    'daemon/alarms.c',
     'daemon/authorize.c',
     'daemon/batch-bus.c',
     'daemon/call.c',
@@ -62,12 +71,16 @@ daemon_sources = files(
     'daemon/run.c',
     'daemon/runs.c',
     'daemon/submit-bus.c',
+    'daemon/trigger-bus.c',
+    'daemon/trigger-hosts.c',
+    'daemon/triggers.c',
     'daemon/workers.c',
 )
 worker_sources = files(
     'worker/attempt.c',
     'worker/context.c',
     'worker/foreground.c',
+    'worker/guard.c',
     'worker/host.c',
     'worker/main.c',
     'worker/memory.c',
@@ -75,6 +88,8 @@ worker_sources = files(
     'worker/plugin.c',
     'worker/serve.c',
     'worker/spawn.c',
+    'worker/triggers-serve.c',
+    'worker/triggers-supervise.c',
     'worker/verdict.c',
 )
 ctl_sources = files(
@@ -86,12 +101,14 @@ ctl_sources = files(
     'ctl/list.c',
     'ctl/logs.c',
     'ctl/main.c',
+    'ctl/print.c',
     'ctl/queue.c',
     'ctl/request.c',
     'ctl/run.c',
     'ctl/show.c',
     'ctl/submit.c',
     'ctl/table.c',
+    'ctl/trigger.c',
     'ctl/wait.c',
 )
 

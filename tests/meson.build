@@ -16,7 +16,10 @@ foreach fault : ['crashes', 'exits', 'hangs', 'default', 'name', 'empty', 'short
         kwargs: plugin_options,
     )
 endforeach
-shared_module('faulty-disk', 'plugins/faulty-disk.c', name_prefix: '', override_options: 'b_sanitize=none')
+shared_module('pulse-plugin', 'plugins/pulse.c', dependencies: plugin_api, kwargs: plugin_options)
+foreach name : ['faulty-disk', 'fake-nfs']
+    shared_module(name, 'plugins' / name + '.c', name_prefix: '', override_options: 'b_sanitize=none')
+endforeach
 
 executable('stamp', 'bench/stamp.c')
 executable('latency', 'bench/latency.c', dependencies: systemd)
@@ -24,6 +27,7 @@ executable('latency', 'bench/latency.c', dependencies: systemd)
 cmocka = dependency('cmocka')
 foreach name, parts : {
     'values': [[], common],
+    'calendar': [[], queue],
     'link': [[], common],
     'power-loss': ['unit/fragile-disk.c', queue],
 }

@@ -13,7 +13,10 @@
 #define DEPENDENCIES_MAX 10000
 #define OUTPUT_BYTES_MAX (64 * KIB) /* all outputs of a batch */
 #define REASON_BYTES_MAX (2 * KIB)
-#define LOG_LINE_BYTES_MAX (48 * KIB) /* a longer line is logged in parts */
+#define LOG_LINE_BYTES_MAX (48 * KIB)    /* a longer line is logged in parts */
+#define STATE_BYTES_MAX (512 * MIB)      /* saved by one trigger */
+#define STATE_ENTRY_BYTES_MAX (64 * KIB) /* one key with its value */
+#define BACKFILL_MAX 10000               /* slots in one call */
 #define SLOTS_MAX 1024
 #define PRIORITY_MAX 1000
 #define PARAMS_MAX 256 /* declared by one job */

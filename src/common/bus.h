@@ -8,9 +8,11 @@
 #define QUEUE_INTERFACE "io.tranche.Queue1"
 #define BATCH_INTERFACE "io.tranche.Batch1"
 #define JOB_INTERFACE "io.tranche.Job1"
+#define TRIGGER_INTERFACE "io.tranche.Trigger1"
 #define QUEUE_PATH "/io/tranche/Queue1"
 #define BATCH_PATH QUEUE_PATH "/batch"
 #define JOB_PATH QUEUE_PATH "/job"
+#define TRIGGER_PATH QUEUE_PATH "/trigger"
 /* A queue's name is this, a dot and its own. */
 #define BUS_NAME "io.tranche.Queue1"
 

@@ -12,7 +12,7 @@ const Descriptor command_job = {
 };
 
 const char *kind_name(Kind kind) {
-    static const char *const names[KIND_COUNT] = {[KIND_JOB] = "job"};
+    static const char *const names[KIND_COUNT] = {[KIND_JOB] = "job", [KIND_TRIGGER] = "trigger type"};
     return names[kind];
 }
 
@@ -22,6 +22,7 @@ void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_s
     record_put(out, "version", descriptor->version ?: "");
     record_put(out, "about", descriptor->description ?: "");
     record_put_number(out, "flags", descriptor->flags);
+    record_put(out, "passes", descriptor->passes);
     for (const char *at = (const char *)descriptor->params; at; at += param_size) {
         TrancheParam param = {0};
         memcpy(&param, at, MIN(param_size, sizeof param));
@@ -56,7 +57,8 @@ static int param_read(Record record, GArray *params, Fault *fault) {
     TrancheParam param = {
         .name = record_get(record, "takes"),
         .type = (TrancheType)record_number(record, "type", 0),
-        .flags = (uint32_t)record_number(record, "flags", 0) & (TRANCHE_REQUIRED | TRANCHE_LIST),
+        .flags = (uint32_t)record_number(record, "flags", 0) &
+                 (TRANCHE_REQUIRED | TRANCHE_LIST | TRANCHE_WRITES_INTO),
         .description = record_get(record, "about") ?: "",
         .default_value = record_get(record, "default"),
         .choices = record_get(record, "choices"),
@@ -87,9 +89,11 @@ static int descriptor_read(Record record, Descriptor *descriptor, Fault *fault) 
     descriptor->version = record_get(record, "version") ?: "";
     descriptor->description = record_get(record, "about") ?: "";
     descriptor->flags = (uint32_t)record_number(record, "flags", 0);
+    descriptor->passes = record_get(record, "passes");
     if (!text_is_name(descriptor->name, "-."))
         return fault_invalid(fault, "a name has up to %d letters, digits, _, - and .", NAME_BYTES_MAX);
-    if (check_texts((const char *[]){descriptor->version, descriptor->description}, 2, fault) < 0)
+    if (check_texts((const char *[]){descriptor->version, descriptor->description, descriptor->passes}, 3,
+                    fault) < 0)
         return -EINVAL;
 
     g_autoptr(GArray) params = g_array_sized_new(true, true, sizeof(TrancheParam), 4);

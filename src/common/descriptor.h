@@ -10,6 +10,7 @@
 
 typedef enum {
     KIND_JOB,
+    KIND_TRIGGER,
     KIND_COUNT,
 } Kind;
 
@@ -19,6 +20,7 @@ typedef struct {
     uint32_t flags;
     const TrancheParam *params; /* NULL for the job "command", which takes any */
     const char *plugin;         /* the file; NULL if it is built in */
+    const char *passes;         /* of a trigger */
 } Descriptor;
 
 extern const Descriptor command_job;

@@ -31,7 +31,10 @@ int link_flush(Link *link) {
             return errno == EAGAIN ? 0 : -errno;
         link->sent += (size_t)MAX(n, 0);
     }
-    if (link->sent > 0)
+    if (link->sent > 16 * CHUNK) {
+        record_free(link->out);
+        link->out = g_string_new(NULL);
+    } else if (link->sent > 0)
         g_string_truncate(link->out, 0);
     link->sent = 0;
     return 0;

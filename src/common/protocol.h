@@ -29,6 +29,21 @@
     "nothing" /* in the spool only. Any last word there has "left" if the worker then ended                  \
                */
 
+/* To a host of triggers. Each names a trigger and the generation of its instance. */
+#define SAY_TRIGGER_STATE "trigger-state" /* put and to, in one or more parts */
+#define SAY_TRIGGER_START "trigger-start" /* name, type, param */
+#define SAY_TRIGGER_STOP "trigger-stop"
+#define SAY_TRIGGER_NOTICE "trigger-notice" /* notice, tag, status */
+#define SAY_TRIGGER_ASK "trigger-ask"       /* question, subject */
+
+/* From one. */
+#define SAY_FIRE "fire"           /* value, tag, guard-*, put and to */
+#define SAY_SAVE "save"           /* put and to; the notice that is dealt with */
+#define SAY_CONDITION "condition" /* a reason if it is in trouble */
+#define SAY_FAILED "failed"       /* reason */
+#define SAY_ANSWER "answer"       /* question, reason */
+#define SAY_ALIVE "alive"
+
 /* Without systemd, this variable is how the processes of a lost worker are found. */
 #define WORKER_MARK "TRANCHE_WORKER"
 
@@ -36,6 +51,7 @@
 #define CALL_RUN "run"
 #define CALL_AFTER_SUBMIT "after-submit"
 #define CALL_DESCRIBE "describe"
+#define CALL_TRIGGERS "triggers"
 
 static inline GString *message_new(const char *kind) {
     GString *message = g_string_sized_new(255);

@@ -5,8 +5,8 @@
 #include "config.h"
 
 static const Verb *const verb_lists[] = {
-    submit_verbs, run_verbs,     list_verbs,  show_verbs, logs_verbs,
-    wait_verbs,   control_verbs, queue_verbs, jobs_verbs,
+    submit_verbs, run_verbs,     list_verbs,    show_verbs,  logs_verbs,
+    wait_verbs,   control_verbs, trigger_verbs, queue_verbs, jobs_verbs,
 };
 
 static const TrancheParam global_flags[] = {
@@ -19,7 +19,8 @@ static const TrancheParam global_flags[] = {
 };
 
 static const char *const short_flags[][2] = {
-    {"q", "queue"}, {"h", "help"}, {"a", "all"}, {"f", "follow"}, {"p", "property"}, {"n", "limit"},
+    {"q", "queue"},    {"h", "help"},  {"a", "all"},    {"f", "follow"},
+    {"p", "property"}, {"n", "limit"}, {"o", "option"},
 };
 
 static void print_flags(const TrancheParam *flags) {
@@ -51,7 +52,7 @@ static void print_help(const Verb *verb) {
         puts("Usage: tranchectl [OPTIONS] VERB ...\n\nSubmit and manage batches.\n\nVerbs:");
         for (size_t i = 0; i < G_N_ELEMENTS(verb_lists); i++)
             for (verb = verb_lists[i]; verb->name; verb++)
-                printf("  %-16s %s\n", verb->name, verb->summary);
+                printf("  %-17s %s\n", verb->name, verb->summary);
         puts("\nOptions:");
     }
     print_flags(global_flags);
@@ -75,6 +76,7 @@ typedef struct {
     Ctl *ctl;
     const Verb *verb;
     Arguments *global, *own;
+    const char *group; /* the first word of a verb that has two */
 } Parser;
 
 /* Times and paths mean what they mean here, not in the daemon's zone and directory. */
@@ -125,6 +127,15 @@ static int take_flag(Parser *parser, char ***argv) {
     return 0;
 }
 
+static int take_verb(Parser *parser, const char *word) {
+    g_autofree char *name = parser->group ? g_strconcat(parser->group, " ", word, NULL) : g_strdup(word);
+    if (streq(name, "trigger"))
+        parser->group = word;
+    else if (!(parser->verb = verb_named(name)))
+        return fault_invalid(&parser->ctl->fault, "unknown verb \"%.80s\"; see \"tranchectl --help\"", name);
+    return 0;
+}
+
 static int take_words(Parser *parser, char **argv) {
     Ctl *ctl = parser->ctl;
     for (; *argv && !ctl->command; argv++) {
@@ -138,8 +149,8 @@ static int take_words(Parser *parser, char **argv) {
             g_ptr_array_add(ctl->words, (char *)word);
         else if (streq(word, "help"))
             arguments_add(parser->global, "help", "true", GIVEN_TEXT);
-        else if (!(parser->verb = verb_named(word)))
-            return fault_invalid(&ctl->fault, "unknown verb \"%.80s\"; see \"tranchectl --help\"", word);
+        else if (take_verb(parser, word) < 0)
+            return -EINVAL;
     }
     return 0;
 }
@@ -160,7 +171,7 @@ int command_line_parse(Ctl *ctl, char **argv, const Verb **chosen) {
         return 0;
     }
 
-    const Verb *verb = parser.verb ?: verb_named("list");
+    const Verb *verb = parser.verb ?: verb_named(parser.group ? "trigger list" : "list");
     if (verb->flags &&
         params_check(&(ParamRules){verb->flags, .noun = "option"}, own, ctl->flags, &ctl->fault) < 0)
         return -EINVAL;

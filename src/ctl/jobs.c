@@ -1,49 +1,6 @@
 /* The verbs about what can be run. */
-#include "ctl/json.h"
+#include "ctl/print.h"
 #include "ctl/table.h"
-
-/* Calls a method that gives an array of structs, and names their members. */
-static int list_named(Ctl *ctl, const char *member, const char *const *keys, json_t **list) {
-    g_autoptr(json_t) rows = NULL;
-    if (json_call(ctl, ASK_QUEUE(member, .repeatable = true), &rows) < 0)
-        return -EINVAL;
-    size_t index;
-    json_t *row;
-    *list = json_array();
-    json_array_foreach(rows, index, row)
-        json_array_append_new(*list, json_name_items(row, keys));
-    if (ctl->json)
-        json_print(*list);
-    return 0;
-}
-
-static char *join(json_t *texts, const char *separator) {
-    GString *joined = g_string_new(NULL);
-    size_t index;
-    json_t *text;
-    json_array_foreach(texts, index, text)
-        g_string_append(g_string_append(joined, index ? separator : ""), json_string_value(text));
-    return g_string_free(joined, false);
-}
-
-static void params_print(json_t *params) {
-    g_autoptr(Table) table = TABLE("PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION");
-    size_t index;
-    json_t *param;
-    json_array_foreach(params, index, param) {
-        g_autofree char *choices = join(json_object_get(param, "choices"), "|");
-        table_cell(table, "%s", json_text(param, "name"));
-        table_cell(table, "%s%s", *choices ? choices : json_text(param, "type"),
-                   json_is_true(json_object_get(param, "list")) ? "..." : "");
-        table_cell(table, "%s",
-                   json_is_true(json_object_get(param, "required")) ? "(required)"
-                                                                    : json_text(param, "default"));
-        table_cell(table, "%s", json_text(param, "description"));
-    }
-    if (json_array_size(params) > 0)
-        putchar('\n');
-    table_print(table);
-}
 
 static void append_interface(sd_bus_message *message, const void *name) {
     bus_append(message, "s", name);
@@ -74,7 +31,7 @@ static int job_show(Ctl *ctl, const char *name) {
     for (const char *const *label = (const char *[]){"Restartable", "Abortable", "Repeatable", NULL}; *label;
          label++)
         print_field(*label, "%s", json_is_true(json_object_get(properties, *label)) ? "yes" : "no");
-    params_print(json_object_get(job, "parameters"));
+    print_declared("PARAMETER", json_object_get(job, "parameters"));
     return 0;
 }
 
@@ -107,7 +64,7 @@ static int verb_plugins(Ctl *ctl) {
     size_t index;
     json_t *plugin;
     json_array_foreach(plugins, index, plugin) {
-        g_autofree char *offers = join(json_object_get(plugin, "offers"), ", ");
+        g_autofree char *offers = json_join(json_object_get(plugin, "offers"), ", ");
         const char *reason = json_text(plugin, "reason");
         table_cell(table, "%s", json_text(plugin, "path"));
         table_state(table, json_text(plugin, "state"));

@@ -1,30 +1,6 @@
-#include "common/text.h"
 #include "common/times.h"
-#include "ctl/json.h"
+#include "ctl/print.h"
 #include "ctl/table.h"
-
-static void print_pairs(const char *label, json_t *pairs) {
-    const char *key;
-    json_t *value, *item;
-    size_t index;
-    json_object_foreach(pairs, key, value) {
-        g_autoptr(json_t) items = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
-        json_array_foreach(items, index, item) {
-            print_field(label, "%s=%s", key, json_string_value(item));
-            label = "";
-        }
-    }
-}
-
-static void print_command(json_t *argv) {
-    g_autoptr(GString) line = g_string_new(NULL);
-    size_t index;
-    json_t *word;
-    json_array_foreach(argv, index, word)
-        text_append_word(line, json_string_value(word));
-    if (argv)
-        print_field("Command", "%s", line->str);
-}
 
 static void print_attempts(json_t *attempts) {
     size_t index;
@@ -58,9 +34,9 @@ static void batch_print(json_t *batch) {
                 same ? "" : json_text(batch, "user"));
     if (json_int(batch, "priority"))
         print_field("Priority", "%" PRId64, json_int(batch, "priority"));
-    print_command(json_object_get(batch, "argv"));
-    print_pairs("Parameters", json_object_get(batch, "params"));
-    print_pairs("Options", json_object_get(batch, "options"));
+    if (json_object_get(batch, "trigger"))
+        print_field("Trigger", "%s", json_text(batch, "trigger"));
+    print_request(batch);
     print_pairs("Outputs", json_object_get(batch, "outputs"));
     print_attempts(json_object_get(batch, "attempts"));
 

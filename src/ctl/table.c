@@ -15,7 +15,8 @@ static const char *colour_of(const char *state) {
     static const char *const colours[][2] = {
         {"finished|active|loaded", "\033[32m"},
         {"running", "\033[1;32m"},
-        {"finished-with-warnings|held|awaiting-approval|aborted|paused|skipped", "\033[33m"},
+        {"finished-with-warnings|held|awaiting-approval|aborted|paused|skipped|disabled|starting",
+         "\033[33m"},
         {"functional-error|technical-error|interrupted|broken|failing", "\033[1;31m"},
     };
     for (size_t i = 0; use_colour() && i < G_N_ELEMENTS(colours); i++)

@@ -25,6 +25,11 @@ static const struct {
     {QUEUE_INTERFACE, "SubmitMany", BY_ARGUMENTS},
     {QUEUE_INTERFACE, "SubmitEach", BY_ARGUMENTS},
     {QUEUE_INTERFACE, "ControlBatches", BY_ARGUMENTS},
+    {QUEUE_INTERFACE, "AddTrigger", BY_ARGUMENTS},
+    {QUEUE_INTERFACE, "ListTriggers", ANYONE},
+    {QUEUE_INTERFACE, "FindTrigger", ANYONE},
+    {QUEUE_INTERFACE, "ListTriggerTypes", ANYONE},
+    {QUEUE_INTERFACE, "Tick", MASTER},
     {QUEUE_INTERFACE, "ListBatches", ANYONE},
     {QUEUE_INTERFACE, "ListJobs", ANYONE},
     {QUEUE_INTERFACE, "ListPlugins", ANYONE},
@@ -47,6 +52,14 @@ static const struct {
     {BATCH_INTERFACE, "Remove", OWNER_OR, ACTION_MANAGE_BATCHES},
     {BATCH_INTERFACE, "SetPriority", OWNER_OR, ACTION_MANAGE_BATCHES},
     {JOB_INTERFACE, "Submit", BY_ARGUMENTS},
+    {TRIGGER_INTERFACE, "Describe", OWNER_OR, ACTION_READ},
+    {TRIGGER_INTERFACE, "Explain", OWNER_OR, ACTION_READ},
+    {TRIGGER_INTERFACE, "Enable", OWNER_OR, ACTION_MANAGE_BATCHES},
+    {TRIGGER_INTERFACE, "Disable", OWNER_OR, ACTION_MANAGE_BATCHES},
+    {TRIGGER_INTERFACE, "Fire", OWNER_OR, ACTION_MANAGE_BATCHES},
+    {TRIGGER_INTERFACE, "FireWith", OWNER_OR, ACTION_MANAGE_BATCHES},
+    {TRIGGER_INTERFACE, "Backfill", OWNER_OR, ACTION_MANAGE_BATCHES},
+    {TRIGGER_INTERFACE, "Remove", OWNER_OR, ACTION_MANAGE_BATCHES},
 };
 
 typedef struct {
@@ -169,9 +182,14 @@ int authorize_call(Call *call) {
             continue;
         if (rules[i].who == MASTER && !master)
             return fault_set(&call->fault, FAULT_DENIED, "only root may call %s", member);
-        if (!rules[i].action || (rules[i].who == OWNER_OR && call->batch->owner == call->uid))
+        bool owns = call->batch ? call->batch->owner == call->uid
+                                : call->trigger && call->trigger->owner == call->uid;
+        if (!rules[i].action || (rules[i].who == OWNER_OR && owns))
             return 0;
-        return authorize_action(call, rules[i].action, call->batch ? call->batch->job : "");
+        return authorize_action(call, rules[i].action,
+                                call->batch     ? call->batch->job
+                                : call->trigger ? call->trigger->job
+                                                : "");
     }
     return fault_set(&call->fault, FAULT_DENIED, "no rule allows %s", member);
 }

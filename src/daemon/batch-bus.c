@@ -21,26 +21,22 @@ static void append_pairs(sd_bus_message *reply, const char *name, Record record,
     bus_entry_arguments(reply, name, pairs);
 }
 
-static void append_request(Call *call) {
-    g_autoptr(GString) all = record_copy(record_of(call->batch->request));
-    batch_append_context(call->daemon->queue, call->batch, all);
-    Record request = record_of(all);
-    append_pairs(call->reply, "params", request, "param");
+void bus_entries_for_request(sd_bus_message *reply, Record request) {
+    append_pairs(reply, "params", request, "param");
 
     g_autoptr(GPtrArray) argv = record_values(request, "argv");
     if (argv->len > 0) {
-        bus_open(call->reply, 'e', "sv");
-        bus_append(call->reply, "s", "argv");
-        bus_append_exact_list(call->reply, (const char *const *)argv->pdata);
-        bus_close(call->reply);
+        bus_open(reply, 'e', "sv");
+        bus_append(reply, "s", "argv");
+        bus_append_exact_list(reply, (const char *const *)argv->pdata);
+        bus_close(reply);
     }
-    /* The environment is among the internal ones. */
     g_autoptr(Arguments) options = arguments_new();
     for (const TrancheParam *option = submit_options; option->name; option++)
         RECORD_FOREACH(value, request, option->name)
             if (!(option->flags & OPTION_INTERNAL))
                 arguments_add(options, option->name, value, GIVEN_TEXT);
-    bus_entry_arguments(call->reply, "options", options);
+    bus_entry_arguments(reply, "options", options);
 }
 
 static void append_measures(sd_bus_message *reply, const Measures *measures) {
@@ -121,7 +117,11 @@ static int method_describe(Call *call) {
     append_measures(reply, &batch->last);
     if (batch->last.signal)
         bus_entry(reply, "signal", "i", batch->last.signal);
-    append_request(call);
+    g_autoptr(GString) request = record_copy(record_of(batch->request));
+    batch_append_context(daemon->queue, batch, request);
+    bus_entries_for_request(reply, record_of(request));
+    if (batch->trigger)
+        bus_entry_display(reply, "trigger", record_get(record_of(request), "trigger"));
     append_pairs(reply, "outputs", record_of(batch->outputs), "output");
     append_attempts(call);
     append_history(call);

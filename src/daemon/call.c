@@ -77,16 +77,22 @@ static void call_run(Call *call) {
         call_free(call);
         return;
     }
-    int64_t id = object_path_id(BATCH_PATH, sd_bus_message_get_path(call->message));
-    g_autoptr(Batch) batch = call->batch = id ? batch_load(daemon->queue, id) : NULL;
+    const char *path = sd_bus_message_get_path(call->message);
+    int64_t batch_id = object_path_id(BATCH_PATH, path), trigger_id = object_path_id(TRIGGER_PATH, path);
+    g_autoptr(Batch) batch = call->batch = batch_id ? batch_load(daemon->queue, batch_id) : NULL;
+    g_autoptr(Trigger) trigger = call->trigger = trigger_id ? trigger_load(daemon->queue, trigger_id) : NULL;
     sd_bus_message_rewind(call->message, true);
     g_clear_pointer(&call->reply, sd_bus_message_unref);
 
-    int r = id && !batch ? fault_set(&call->fault, FAULT_NO_SUCH_BATCH, "there is no batch %" PRId64, id)
-                         : authorize_call(call);
-    if (r == 0)
-        r = call->handler(call);
+    int r;
+    if (batch_id && !batch)
+        r = fault_set(&call->fault, FAULT_NO_SUCH_BATCH, "there is no batch %" PRId64, batch_id);
+    else if (trigger_id && !trigger)
+        r = fault_set(&call->fault, FAULT_NO_SUCH_TRIGGER, "there is no trigger %" PRId64, trigger_id);
+    else
+        r = authorize_call(call) ?: call->handler(call);
     call->batch = NULL;
+    call->trigger = NULL;
     call->failed = r < 0;
     bool dirty = store_is_dirty(daemon->queue->store);
     if (dirty)

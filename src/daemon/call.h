@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
-#include "queue/batch.h"
+#include "queue/trigger.h"
 
 typedef struct Call Call;
 
@@ -29,7 +29,8 @@ struct Call {
     sd_bus_message *message, *reply;
     Handler *handler; /* NULL for call_replay_later() */
     uid_t uid;
-    Batch *batch; /* on a batch object, while the handler runs */
+    Batch *batch;     /* on a batch object, while the handler runs */
+    Trigger *trigger; /* the same on a trigger object */
     Fault fault;
     bool failed;
     int64_t parked_on;

@@ -5,6 +5,9 @@
 #include "daemon/accounts.h"
 #include "daemon/call.h"
 #include "daemon/events.h"
+#include "daemon/triggers.h"
+#include "queue/chaining.h"
+#include "queue/schedule.h"
 
 #include <sys/stat.h>
 #include <syslog.h>
@@ -32,6 +35,10 @@ static char *file_stamp(const char *path, struct stat *status) {
     GString *stamp = g_string_new(TRANCHE_VERSION);
     stamp_append(stamp, path, status);
     return g_string_free(stamp, false);
+}
+
+char *catalog_file_stamp(const char *path) {
+    return file_stamp(path, &(struct stat){0});
 }
 
 static char *folders_stamp(const Catalog *catalog) {
@@ -75,7 +82,7 @@ static void file_settled(PluginFile *file) {
     Catalog *catalog = file->catalog;
     file->worker = NULL;
     catalog_describe_pending(catalog);
-    daemon_want_turn(catalog->daemon);
+    triggers_recheck(catalog->daemon->triggers);
     calls_wake(catalog->daemon->calls, PARK_CATALOG);
 }
 
@@ -201,11 +208,20 @@ void catalog_reload(Catalog *catalog) {
     catalog_refresh(catalog);
 }
 
+static const Descriptor *const built_in[] = {&command_job, &schedule_type, &chaining_type};
+
+const Descriptor *catalog_built_in(Kind kind, const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
+        if (built_in[i]->kind == kind && streq(built_in[i]->name, name))
+            return built_in[i];
+    return NULL;
+}
+
 static const Descriptor *find_with_file(const Catalog *catalog, Kind kind, const char *name,
                                         const PluginFile **holder) {
     *holder = NULL;
-    if (kind == KIND_JOB && streq(name, command_job.name))
-        return &command_job;
+    if (catalog_built_in(kind, name))
+        return catalog_built_in(kind, name);
     POINTERS_FOREACH(PluginFile, file, catalog->files) {
         if (!file->descriptors)
             continue;
@@ -224,7 +240,7 @@ const Descriptor *catalog_peek(const Catalog *catalog, Kind kind, const char *na
 }
 
 static bool is_current(const Catalog *catalog, const PluginFile *file) {
-    g_autofree char *folders = folders_stamp(catalog), *own = file_stamp(file->path, &(struct stat){0});
+    g_autofree char *folders = folders_stamp(catalog), *own = catalog_file_stamp(file->path);
     return streq(folders, catalog->folders_stamp) && streq(own, file->stamp);
 }
 
@@ -251,7 +267,7 @@ int catalog_find(Catalog *catalog, Kind kind, const char *name, const Descriptor
         return 0;
     if (!found)
         return fault_set(
-            fault, FAULT_NO_SUCH_JOB,
+            fault, kind == KIND_JOB ? FAULT_NO_SUCH_JOB : FAULT_INVALID,
             "there is no %s \"%.80s\"; \"tranchectl plugins\" shows what is installed and what is broken",
             kind_name(kind), name);
     *descriptor = found;
@@ -264,8 +280,9 @@ static int compare_names(const void *a, const void *b) {
 
 GPtrArray *catalog_list(const Catalog *catalog, Kind kind) {
     GPtrArray *list = g_ptr_array_new();
-    if (kind == KIND_JOB)
-        g_ptr_array_add(list, (void *)&command_job);
+    for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
+        if (built_in[i]->kind == kind)
+            g_ptr_array_add(list, (void *)built_in[i]);
     POINTERS_FOREACH(PluginFile, file, catalog->files) {
         if (!file->descriptors)
             continue;

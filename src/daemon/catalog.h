@@ -28,6 +28,10 @@ bool catalog_refresh(Catalog *catalog);
 /* Also tries the broken ones again, since a library that they lacked may be there now. */
 void catalog_reload(Catalog *catalog);
 
+/* What changes when a plugin file does. */
+char *catalog_file_stamp(const char *path);
+const Descriptor *catalog_built_in(Kind kind, const char *name);
+
 /* PluginFile, the strongest first. */
 const GPtrArray *catalog_files(const Catalog *catalog);
 /* The descriptor that is in force under a name, without looking at any file. */

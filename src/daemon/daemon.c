@@ -7,6 +7,7 @@
 #include "daemon/helpers.h"
 #include "daemon/logs.h"
 #include "daemon/runs.h"
+#include "daemon/triggers.h"
 #include "daemon/workers.h"
 #include "queue/headstart.h"
 #include "queue/order.h"
@@ -68,6 +69,7 @@ static void turn_failed(Daemon *daemon, const Fault *fault) {
     workers_rolled_back(daemon->workers);
     runs_rolled_back(daemon->runs);
     calls_answer_all(daemon->calls, fault);
+    triggers_settle(daemon->triggers, false);
     events_commit_notes(daemon, false);
     events_queue_changed(daemon);
     daemon->retention_at = 1;
@@ -80,6 +82,7 @@ static void turn_committed(Daemon *daemon) {
     /* Starts first: nothing else is as urgent. */
     workers_committed(daemon->workers);
     bool freed = runs_committed(daemon->runs), ended = false;
+    daemon->due_at = usec_earliest(daemon->due_at, triggers_settle(daemon->triggers, true));
     calls_answer_all(daemon->calls, NULL);
     events_commit_notes(daemon, true);
     ARRAY_FOREACH(Change, change, queue->changes) {
@@ -115,11 +118,16 @@ void daemon_turn(Daemon *daemon) {
         store_sync_late(queue->store);
     if (daemon->retention_at && daemon->retention_at <= now)
         daemon->retention_at = retention_step(queue, now);
+    /* Schedules may abort batches, and batches that end may set triggers off. */
+    triggers_advance(daemon->triggers);
     runs_advance(daemon->runs);
     Usec timed_at = order_wake_timed(queue, now);
     runs_dispatch(daemon->runs);
     bool last = daemon->stopping || daemon->leaving;
     daemon->due_at = usec_earliest(timed_at, headstart_expire(queue, last ? INT64_MAX : g_get_real_time()));
+
+    if (queue->notices_added)
+        triggers_take_notices(daemon->triggers);
 
     Fault fault;
     bool wrote = store_is_dirty(queue->store);
@@ -141,6 +149,7 @@ int daemon_reload(Daemon *daemon, Fault *fault) {
         return -EINVAL;
     }
     daemon->retention_at = 1;
+    triggers_reload(daemon->triggers);
     events_queue_changed(daemon);
     return 0;
 }

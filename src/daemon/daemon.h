@@ -11,12 +11,15 @@
 #include <systemd/sd-event.h>
 
 typedef struct Accounts Accounts;
+typedef struct Alarms Alarms;
 typedef struct Calls Calls;
 typedef struct Catalog Catalog;
 typedef struct Events Events;
 typedef struct Helpers Helpers;
 typedef struct Launcher Launcher;
 typedef struct Runs Runs;
+typedef struct TriggerHosts TriggerHosts;
+typedef struct Triggers Triggers;
 typedef struct Workers Workers;
 
 typedef struct Daemon {
@@ -30,11 +33,14 @@ typedef struct Daemon {
     sd_bus *bus;
     Queue *queue;
     Accounts *accounts;
+    Alarms *alarms;
     Calls *calls;
     Catalog *catalog;
     Events *events;
     Helpers *helpers;
     Runs *runs;
+    TriggerHosts *trigger_hosts;
+    Triggers *triggers;
     Workers *workers;
 
     bool turn_due;

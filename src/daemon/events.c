@@ -23,7 +23,7 @@ typedef struct {
 struct Events {
     GTree *changed; /* id to status */
     GArray *notes;
-    bool omitted, properties_changed;
+    bool omitted, properties_changed, triggers_changed;
     sd_event_source *signal_timer, *status_timer;
 };
 
@@ -133,11 +133,13 @@ static int on_signal_time(sd_event_source *source, uint64_t time, void *data) {
     }
     if (events->properties_changed)
         sd_bus_emit_properties_changed(daemon->bus, QUEUE_PATH, QUEUE_INTERFACE, "Paused", "Slots", NULL);
+    if (events->triggers_changed)
+        sd_bus_emit_signal(daemon->bus, QUEUE_PATH, QUEUE_INTERFACE, "TriggersChanged", "");
     g_tree_remove_all(events->changed);
     /* A large call is what leaves much of the heap free. */
     if (events->omitted)
         malloc_trim(0);
-    events->omitted = events->properties_changed = false;
+    events->omitted = events->properties_changed = events->triggers_changed = false;
     return 0;
 }
 
@@ -172,6 +174,19 @@ void events_batch_changed(Daemon *daemon, const Change *change) {
 
 void events_batches_omitted(Daemon *daemon) {
     daemon->events->omitted = true;
+    announce_soon(daemon);
+}
+
+void events_trigger(Daemon *daemon, int64_t id, const char *name, const char *reason) {
+    g_autoptr(GString) fields = g_string_new(NULL);
+    g_autofree char *text = g_strdup_printf("Trigger %s (%" PRId64 ") %s%s", name, id,
+                                            reason ? "is failing: " : "works again.", reason ?: "");
+    record_put(fields, "TRANCHE_TRIGGER", name);
+    log_entry(daemon, reason ? LOG_WARNING : LOG_INFO, reason ? EVENT_TRIGGER_FAILING : NULL, fields, text);
+}
+
+void events_trigger_changed(Daemon *daemon) {
+    daemon->events->triggers_changed = true;
     announce_soon(daemon);
 }
 

@@ -10,6 +10,7 @@
 #define EVENT_REQUEUED "c81a6f3052e94b7dbe04a9d1f7362c5e"
 #define EVENT_QUEUE_CHANGED "7a5d29c4f1e8430b96c3e0b8d24a7f19"
 #define EVENT_PLUGIN_SKIPPED "e4078b6c3d9f4a52b1e7c5a2908d3f76"
+#define EVENT_TRIGGER_FAILING "5be3d7a20c6f4a81b9d4e8f1037c62ad"
 #define EVENT_STORE_FAILED "29f6c1a87b0e4d93a4d85e3f1c6b90a7"
 
 Events *events_new(Daemon *daemon);
@@ -23,5 +24,8 @@ void events_commit_notes(Daemon *daemon, bool committed);
 
 void events_batch_changed(Daemon *daemon, const Change *change);
 void events_batches_omitted(Daemon *daemon);
+/* `reason` is NULL when it works again. */
+void events_trigger(Daemon *daemon, int64_t id, const char *name, const char *reason);
+void events_trigger_changed(Daemon *daemon);
 /* Its settings, its pause or its health. */
 void events_queue_changed(Daemon *daemon);

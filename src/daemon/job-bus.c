@@ -1,4 +1,4 @@
-/* Job objects, and the lists of jobs and plugins. */
+/* Job objects, and the lists of what is installed. */
 #include "daemon/catalog.h"
 #include "daemon/objects.h"
 
@@ -83,6 +83,23 @@ static void append_params(sd_bus_message *reply, const TrancheParam *params) {
         bus_close(reply);
     }
     bus_close(reply);
+}
+
+int method_list_trigger_types(Call *call) {
+    if (!catalog_refresh(call->daemon->catalog))
+        return call_park(call, PARK_CATALOG);
+    g_autoptr(GPtrArray) types = catalog_list(call->daemon->catalog, KIND_TRIGGER);
+    bus_open(call_reply(call), 'a', "(sssasaa{sv})");
+    POINTERS_FOREACH(const Descriptor, type, types) {
+        g_auto(GStrv) passes = g_strsplit(type->passes ?: "", "|", -1);
+        bus_open(call->reply, 'r', "sssasaa{sv}");
+        bus_append(call->reply, "sss", type->name, type->version, type->description);
+        bus_must(sd_bus_message_append_strv(call->reply, passes));
+        append_params(call->reply, type->params);
+        bus_close(call->reply);
+    }
+    bus_close(call->reply);
+    return CALL_ANSWERED;
 }
 
 static const Descriptor *job_at(Daemon *daemon, const char *path) {

@@ -1,6 +1,7 @@
 #include "common/paths.h"
 #include "config.h"
 #include "daemon/accounts.h"
+#include "daemon/alarms.h"
 #include "daemon/catalog.h"
 #include "daemon/events.h"
 #include "daemon/helpers.h"
@@ -8,6 +9,7 @@
 #include "daemon/logs.h"
 #include "daemon/objects.h"
 #include "daemon/runs.h"
+#include "daemon/trigger-hosts.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -47,7 +49,7 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     events_log(daemon, LOG_INFO, NULL,
                daemon->stopping ? "Stopping: running batches are cut off."
                                 : "Restarting: running batches go on.");
-    daemon_want_turn(daemon);
+    triggers_recheck(daemon->triggers);
     return 0;
 }
 
@@ -80,7 +82,7 @@ static int join_bus(Daemon *daemon, const char *bus_name, Fault *fault) {
     int r = daemon->user_mode ? sd_bus_open_user(&daemon->bus) : sd_bus_open_system(&daemon->bus);
     if (r < 0 || (r = sd_bus_attach_event(daemon->bus, daemon->event, SD_EVENT_PRIORITY_NORMAL)) < 0 ||
         (r = queue_object_add(daemon)) < 0 || (r = batch_objects_add(daemon)) < 0 ||
-        (r = job_objects_add(daemon)) < 0)
+        (r = job_objects_add(daemon)) < 0 || (r = trigger_objects_add(daemon)) < 0)
         return fault_failed(fault, "cannot connect to the %s bus: %s", daemon->user_mode ? "user" : "system",
                             g_strerror(-r));
     /* The bus policy cannot name every queue, so it names this, which they all queue up for. */
@@ -115,11 +117,19 @@ static int daemon_open(Daemon *daemon, const char *bus_name, Fault *fault) {
     if (store_has_failed(daemon->queue->store))
         return queue_commit(daemon->queue, NULL, NULL, fault);
     workers_drop_stale_spools(daemon->workers);
-    return join_bus(daemon, bus_name, fault);
+    if (join_bus(daemon, bus_name, fault) < 0)
+        return -EINVAL;
+    daemon->alarms = alarms_new(daemon);
+    daemon->trigger_hosts = trigger_hosts_new(daemon);
+    daemon->triggers = triggers_new(daemon);
+    return store_has_failed(daemon->queue->store) ? queue_commit(daemon->queue, NULL, NULL, fault) : 0;
 }
 
 static void daemon_close(Daemon *daemon) {
     g_clear_pointer(&daemon->calls, calls_free);
+    g_clear_pointer(&daemon->trigger_hosts, trigger_hosts_free);
+    g_clear_pointer(&daemon->triggers, triggers_free);
+    g_clear_pointer(&daemon->alarms, alarms_free);
     g_clear_pointer(&daemon->runs, runs_free);
     g_clear_pointer(&daemon->catalog, catalog_free);
     g_clear_pointer(&daemon->helpers, helpers_free);

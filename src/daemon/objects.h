@@ -1,4 +1,5 @@
-/* The bus faces of the queue, its batches and its jobs. Their vtables are the source of the XML in dbus/. */
+/* The bus faces of the queue, its batches, jobs and triggers. Their vtables are the source of the XML in
+ * dbus/. */
 #pragma once
 
 #include "daemon/call.h"
@@ -7,6 +8,7 @@
 int queue_object_add(Daemon *daemon);
 int batch_objects_add(Daemon *daemon);
 int job_objects_add(Daemon *daemon);
+int trigger_objects_add(Daemon *daemon);
 
 Handler method_submit;
 Handler method_submit_command;
@@ -17,6 +19,16 @@ Handler method_list_batches;
 Handler method_control_batches;
 Handler method_list_jobs;
 Handler method_list_plugins;
+Handler method_list_trigger_types;
+Handler method_add_trigger;
+Handler method_list_triggers;
+Handler method_find_trigger;
+
+int call_read_params(Call *call, Arguments *params);
+/* Adds the message's next "a{sv}" to `given`, and checks them all as submit options. */
+int call_read_options(Call *call, Arguments *given, GString *checked);
+/* The entries "params", "argv" and "options" of a description. The environment is never among them. */
+void bus_entries_for_request(sd_bus_message *reply, Record request);
 
 /* Runs `control` on a batch as the caller, who is already allowed to control it. */
 int call_control(Call *call, Batch *batch, Control *control);

@@ -5,6 +5,7 @@
 #include "daemon/launcher.h"
 #include "daemon/objects.h"
 #include "daemon/runs.h"
+#include "daemon/triggers.h"
 
 #include <syslog.h>
 
@@ -66,6 +67,11 @@ static int method_set(Call *call) {
 
 static int method_reload(Call *call) {
     return daemon_reload(call->daemon, &call->fault);
+}
+
+static int method_tick(Call *call) {
+    triggers_recheck(call->daemon->triggers);
+    return CALL_ANSWERED;
 }
 
 static int method_describe(Call *call) {
@@ -132,6 +138,13 @@ static const sd_bus_vtable vtable[] = {
            method_control_batches),
     METHOD("ListJobs", (NULL), ("a(ssso)", jobs), method_list_jobs),
     METHOD("ListPlugins", (NULL), ("a(sssas)", plugins), method_list_plugins),
+    METHOD("AddTrigger",
+           ("s", name, "s", type, "a{sv}", settings, "s", job, "a{sv}", params, "a{sv}", options),
+           ("t", id, "o", trigger), method_add_trigger),
+    METHOD("ListTriggers", (NULL), ("a(tssssstts)", triggers), method_list_triggers),
+    METHOD("FindTrigger", ("s", name), ("t", id, "o", trigger), method_find_trigger),
+    METHOD("ListTriggerTypes", (NULL), ("a(sssasaa{sv})", types), method_list_trigger_types),
+    METHOD("Tick", (NULL), (NULL), method_tick),
     METHOD("Describe", (NULL), ("a{sv}", queue), method_describe),
     METHOD("WaitIdle", (NULL), (NULL), method_wait_idle),
     METHOD("Pause", (NULL), (NULL), method_pause),
@@ -141,6 +154,7 @@ static const sd_bus_vtable vtable[] = {
     METHOD("Reload", (NULL), (NULL), method_reload),
     METHOD("Backup", (NULL), ("h", copy), method_backup),
     SD_BUS_SIGNAL_WITH_ARGS("BatchesChanged", SD_BUS_ARGS("a(ts)", batches), 0),
+    SD_BUS_SIGNAL("TriggersChanged", "", 0),
     SD_BUS_VTABLE_END,
 };
 

@@ -177,8 +177,7 @@ void runs_dispatch(Runs *runs) {
         share_of(runs, batch->owner)->last_start = ++runs->starts;
     }
     offer_headstart(runs);
-    /* A worker given back in this turn needs no other. */
-    daemon->turn_due = again;
+    daemon->turn_due |= again;
 }
 
 void runs_written(void *data) {

@@ -28,8 +28,7 @@ static Intake intake_new(Call *call) {
     return (Intake){call, g_string_new(NULL), .ids = g_array_new(false, false, sizeof(int64_t))};
 }
 
-/* Adds the message's next "a{sv}" to `given`, and checks them all. */
-static int options_read(Call *call, Arguments *given, GString *checked) {
+int call_read_options(Call *call, Arguments *given, GString *checked) {
     if (bus_read_arguments(call->message, given, &call->fault) < 0)
         return fault_at(&call->fault, "option");
     if (options_check(given, checked, &call->fault) < 0)
@@ -39,7 +38,7 @@ static int options_read(Call *call, Arguments *given, GString *checked) {
     return 0;
 }
 
-static int params_read(Call *call, Arguments *params) {
+int call_read_params(Call *call, Arguments *params) {
     return bus_read_arguments(call->message, params, &call->fault) < 0 ? fault_at(&call->fault, "parameter")
                                                                        : 0;
 }
@@ -99,14 +98,14 @@ static int intake_keep(Intake *intake, bool single) {
 
 static int submit_one(Call *call, const char *job, const Arguments *params, Arguments *options) {
     g_auto(Intake) intake = intake_new(call);
-    int r =
-        options_read(call, options, intake.common) ?: intake_add(&intake, job, &(Request){.params = params});
+    int r = call_read_options(call, options, intake.common)
+                ?: intake_add(&intake, job, &(Request){.params = params});
     return r ?: intake_keep(&intake, true);
 }
 
 static int submit_named(Call *call, const char *job) {
     g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
-    return params_read(call, params) ?: submit_one(call, job, params, options);
+    return call_read_params(call, params) ?: submit_one(call, job, params, options);
 }
 
 static const char *job_read(Call *call) {
@@ -137,7 +136,7 @@ int method_submit_many(Call *call) {
     sd_bus_message *message = call->message;
     if (sd_bus_message_skip(message, "a(sa{sv}a{sv})") < 0)
         return fault_invalid(&call->fault, "a name or a string is not valid text");
-    if (options_read(call, options, intake.common) < 0)
+    if (call_read_options(call, options, intake.common) < 0)
         return -EINVAL;
 
     sd_bus_message_rewind(message, true);
@@ -146,7 +145,7 @@ int method_submit_many(Call *call) {
         const char *job = job_read(call);
         arguments_clear(params);
         arguments_clear(options);
-        int r = params_read(call, params) ?: options_read(call, options, g_string_truncate(checked, 0))
+        int r = call_read_params(call, params) ?: call_read_options(call, options, g_string_truncate(checked, 0))
                 ?: intake_add(&intake, job, &(Request){.params = params, .options = record_of(checked)});
         if (r != 0)
             return r < 0 ? fault_at(&call->fault, "entry %u", intake.ids->len + 1) : r;
@@ -160,7 +159,7 @@ int method_submit_each(Call *call) {
     g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
     const char *job = job_read(call);
     Record items;
-    int r = params_read(call, params) ?: options_read(call, options, intake.common)
+    int r = call_read_params(call, params) ?: call_read_options(call, options, intake.common)
             ?: intake_allow(&intake, job, record_number(record_of(intake.common), "priority", 0));
     if (r != 0)
         return r;

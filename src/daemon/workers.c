@@ -235,7 +235,9 @@ void worker_give_back(Worker *worker, bool reusable) {
     }
     g_queue_remove(all, worker);
     g_queue_push_head(all, worker);
-    daemon_want_turn(worker->daemon);
+    /* To dismiss it. */
+    if (!worker->key || worker->daemon->stopping)
+        daemon_want_turn(worker->daemon);
 }
 
 void worker_order(Worker *worker, GString *message) {

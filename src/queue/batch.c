@@ -2,6 +2,7 @@
 
 #include "common/bounds.h"
 #include "common/text.h"
+#include "queue/chaining.h"
 #include "queue/dependencies.h"
 #include "queue/locks.h"
 
@@ -11,7 +12,7 @@ Batch *batch_load(Queue *queue, int64_t id) {
                     "SELECT job, owner, user, status, gate, priority, slots, flags, lock, unique_key,"
                     " not_before, submitted, token, context, attempt, failures, cut_offs, worker,"
                     " started, ended, coalesce(exit_code, -1), signal, cpu, memory, lines,"
-                    " progress, reason, outputs, request FROM batches WHERE id = ?",
+                    " progress, reason, outputs, trigger, request FROM batches WHERE id = ?",
                     INT(id));
     if (!rows_next(&rows))
         return NULL;
@@ -46,6 +47,7 @@ Batch *batch_load(Queue *queue, int64_t id) {
     batch->last.progress = (int)rows_int(&rows, column++);
     batch->reason = g_strdup(rows_text(&rows, column++));
     batch->outputs = record_copy(rows_record(&rows, column++));
+    batch->trigger = rows_int(&rows, column++);
     batch->request = record_copy(rows_record(&rows, column));
     return batch;
 }
@@ -127,8 +129,10 @@ void batch_move(Queue *queue, Batch *batch, Status status) {
         lock_release(queue, batch);
     if (batch->lock && status != STATUS_RUNNING)
         lock_wake_next(queue, batch);
-    if (status_is_final(status))
-        dependencies_resolve(queue, batch->id);
+    if (!status_is_final(status))
+        return;
+    chaining_tell(queue, batch);
+    dependencies_resolve(queue, batch->id);
 }
 
 static void set_reason(Batch *batch, const char *format, va_list arguments) {

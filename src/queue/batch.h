@@ -35,7 +35,7 @@ typedef struct {
 } Measures;
 
 typedef struct {
-    int64_t id, token, context;
+    int64_t id, token, context, trigger;
     char *job, *lock, *unique_key, *reason;
     uid_t owner, user;
     Status status;

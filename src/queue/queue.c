@@ -25,6 +25,7 @@ int queue_open(const char *folder, const char *settings_path, Queue **opened, Fa
     g_autoptr(Queue) queue = g_new0(Queue, 1);
     queue->changes = g_array_new(false, false, sizeof(Change));
     g_array_set_clear_func(queue->changes, change_clear);
+    queue->triggers_changed = g_array_new(false, false, sizeof(int64_t));
     queue->ended = g_array_new(false, false, sizeof(int64_t));
     if (store_open(folder, &queue->store, fault) < 0 || queue_reload(queue, settings_path, fault) < 0)
         return -EINVAL;
@@ -42,6 +43,7 @@ void queue_close(Queue *queue) {
     store_close(queue->store);
     settings_clear(&queue->settings);
     g_array_unref(queue->changes);
+    g_array_unref(queue->triggers_changed);
     g_array_unref(queue->ended);
     g_free(queue);
 }

@@ -35,6 +35,8 @@ typedef struct {
     bool paused;
     GArray *changes;
     bool changes_omitted;
+    GArray *triggers_changed; /* ids; the caller empties it, after a failed commit too */
+    bool notices_added;
     Headstart headstart;
     GArray *ended; /* ids whose dependants are yet to be told */
 } Queue;

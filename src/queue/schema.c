@@ -19,7 +19,7 @@ const char *const schema_migrations[] = {
     "CREATE TABLE batches(id INTEGER PRIMARY KEY, job TEXT NOT NULL, owner INTEGER NOT NULL,"
     " user INTEGER NOT NULL, status INTEGER NOT NULL, gate INTEGER, priority INTEGER NOT NULL,"
     " slots INTEGER NOT NULL, flags INTEGER NOT NULL, lock TEXT, unique_key TEXT, not_before INTEGER,"
-    " submitted INTEGER NOT NULL, token INTEGER NOT NULL, context INTEGER, attempt INTEGER,"
+    " submitted INTEGER NOT NULL, token INTEGER NOT NULL, context INTEGER, trigger INTEGER, attempt INTEGER,"
     " failures INTEGER, cut_offs INTEGER, worker INTEGER, started INTEGER,"
     " ended INTEGER, exit_code INTEGER, signal INTEGER, cpu INTEGER, memory INTEGER, lines INTEGER,"
     " progress INTEGER, reason TEXT, outputs BLOB, request BLOB NOT NULL);"
@@ -28,6 +28,7 @@ const char *const schema_migrations[] = {
     "CREATE INDEX batches_locked ON batches(user, lock, priority DESC) WHERE gate = 2;"
     "CREATE INDEX batches_gated ON batches(gate, not_before) WHERE gate > 2;"
     "CREATE INDEX batches_by_end ON batches(ended) WHERE status BETWEEN 4 AND 8;"
+    "CREATE INDEX batches_by_trigger ON batches(trigger, status) WHERE trigger IS NOT NULL;"
     "CREATE UNIQUE INDEX batches_by_key ON batches(owner, unique_key) WHERE unique_key IS NOT NULL;"
 
     /* Kept so that nothing has to count a long backlog. */
@@ -43,6 +44,23 @@ const char *const schema_migrations[] = {
     " met INTEGER NOT NULL, PRIMARY KEY(batch, needs)) WITHOUT ROWID;"
     "CREATE INDEX dependencies_by_need ON dependencies(needs);"
     "CREATE TABLE locks(user INTEGER, name TEXT, batch INTEGER NOT NULL, PRIMARY KEY(user, name))"
-    " WITHOUT ROWID;",
+    " WITHOUT ROWID;"
+
+    /* watched_statuses is set for the type "batch". */
+    "CREATE TABLE triggers(id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, type TEXT NOT NULL,"
+    " job TEXT NOT NULL, owner INTEGER NOT NULL, enabled INTEGER NOT NULL, flags INTEGER NOT NULL,"
+    " created INTEGER NOT NULL, last_fired INTEGER, cursor INTEGER NOT NULL, entries INTEGER,"
+    " state_bytes INTEGER NOT NULL DEFAULT 0, watched_statuses INTEGER, settings BLOB NOT NULL,"
+    " options BLOB NOT NULL, params BLOB NOT NULL, UNIQUE(owner, name));"
+    "CREATE INDEX triggers_chained ON triggers(owner) WHERE watched_statuses IS NOT NULL;"
+    "CREATE TABLE trigger_state(trigger INTEGER, key TEXT, value TEXT NOT NULL, PRIMARY KEY(trigger, key))"
+    " WITHOUT ROWID;"
+    /* A ring: an entry takes the place of an older one. */
+    "CREATE TABLE trigger_history(trigger INTEGER, place INTEGER, number INTEGER NOT NULL,"
+    " time INTEGER NOT NULL, batch INTEGER NOT NULL, text TEXT NOT NULL, PRIMARY KEY(trigger, place))"
+    " WITHOUT ROWID;"
+    "CREATE TABLE notices(id INTEGER PRIMARY KEY AUTOINCREMENT, trigger INTEGER NOT NULL,"
+    " batch INTEGER NOT NULL, status INTEGER NOT NULL, text TEXT NOT NULL);"
+    "CREATE INDEX notices_by_trigger ON notices(trigger);",
     NULL,
 };

@@ -12,9 +12,11 @@ const TrancheParam queue_settings[] = {
     {"Order", TRANCHE_CHOICE, .default_value = "fifo", .choices = "fifo|fair"},
     {"KeepFor", TRANCHE_DURATION, .default_value = "30d"},
     {"GracePeriod", TRANCHE_DURATION, .default_value = "5s", .max = HOUR},
+    {"TriggerTimeout", TRANCHE_DURATION, .default_value = "30s", .min = 100 * MSEC, .max = DAY},
     {"MaxLoad", TRANCHE_DECIMAL, .default_value = "0"},
     {"MaxPressure", TRANCHE_DECIMAL, .default_value = "0"},
     {"MaxWaiting", TRANCHE_INTEGER, .default_value = "2000000", .min = 1, .max = INT64_MAX},
+    {"MaxTriggers", TRANCHE_INTEGER, .default_value = "10000", .min = 1, .max = 100000},
     {"MaxPendingCalls", TRANCHE_INTEGER, .default_value = "4096", .min = 1, .max = 1000000},
     {0},
 };
@@ -147,6 +149,8 @@ void settings_apply(Settings *settings, Store *store) {
     settings->fair = streq(record_get(values, "Order"), "fair");
     settings->keep_for = value_integer(TRANCHE_DURATION, record_get(values, "KeepFor"));
     settings->grace_period = value_integer(TRANCHE_DURATION, record_get(values, "GracePeriod"));
+    settings->trigger_timeout = value_integer(TRANCHE_DURATION, record_get(values, "TriggerTimeout"));
+    settings->max_triggers = record_number(values, "MaxTriggers", 0);
     settings->max_load = g_ascii_strtod(record_get(values, "MaxLoad"), NULL);
     settings->max_pressure = g_ascii_strtod(record_get(values, "MaxPressure"), NULL);
     settings->max_waiting = record_number(values, "MaxWaiting", 0);

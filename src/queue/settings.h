@@ -10,8 +10,8 @@ typedef struct {
     int slots;
     const char *submit_group;
     bool fair;
-    Usec keep_for, grace_period;
-    int64_t max_waiting, max_pending_calls;
+    Usec keep_for, grace_period, trigger_timeout;
+    int64_t max_waiting, max_triggers, max_pending_calls;
     double max_load, max_pressure; /* 0 for no limit */
 } Settings;
 

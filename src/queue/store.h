@@ -25,7 +25,7 @@ void store_sync_late(Store *store);
 typedef void StoreWritten(void *data);
 int store_commit(Store *store, StoreWritten *on_written, void *data, Fault *fault);
 
-/* A savepoint. They do not nest. */
+/* A savepoint. */
 void store_mark(Store *store);
 void store_unmark(Store *store, bool keep);
 

@@ -103,7 +103,7 @@ static int64_t context_for(Submission *submission, Record options) {
 
 static int check_command(const Request *request, Record options, bool first, Fault *fault) {
     const char *program = record_get(options, "argv");
-    if (request->job != &command_job)
+    if (!streq(request->job->name, command_job.name))
         return program ? fault_invalid(fault, "option argv is only for the job \"command\"") : 0;
     if (!program || !*program)
         return fault_invalid(fault, "the command line is empty");
@@ -129,26 +129,35 @@ static int fill_options(GString *out, Record options, const char *item, Fault *f
     return 0;
 }
 
-static const Arguments *fill_params(Submission *submission, const Request *request) {
-    if (!request->item)
-        return request->params;
-    const TrancheParam *declared = request->job->params;
-    const TrancheParam *takes = declared ? param_find(declared, request->item_variable) : NULL;
+/* Adds a parameter that the job takes, unless it was given. */
+static void offer_param(Arguments *params, const TrancheParam *declared, const char *name,
+                        const char *value) {
+    const TrancheParam *takes = declared ? param_find(declared, name) : NULL;
     bool wanted = takes || !declared;
-    arguments_clear(submission->filled);
-    ARRAY_FOREACH(Given, given, request->params->given) {
-        if (given->value && submission->filled->bytes <= REQUEST_BYTES_MAX)
-            placeholder_fill(g_string_truncate(submission->text, 0), given->value, request->item);
-        arguments_add(submission->filled, given->name,
-                      given->value && submission->filled->bytes <= REQUEST_BYTES_MAX ? submission->text->str
-                                                                                     : NULL,
-                      given->as);
-        wanted &= declared ? param_find(declared, given->name) != takes
-                           : !streq(given->name, request->item_variable);
-    }
+    ARRAY_FOREACH(Given, given, params->given)
+        wanted &= declared ? param_find(declared, given->name) != takes : !streq(given->name, name);
     if (wanted)
-        arguments_add(submission->filled, request->item_variable, request->item, GIVEN_TEXT);
-    return submission->filled;
+        arguments_add(params, name, value, GIVEN_TEXT);
+}
+
+static const Arguments *fill_params(Submission *submission, const Request *request) {
+    Arguments *filled = submission->filled;
+    if (!request->item && !request->offered)
+        return request->params;
+    arguments_clear(filled);
+    ARRAY_FOREACH(Given, given, request->params->given) {
+        bool fill = request->item && given->value && filled->bytes <= REQUEST_BYTES_MAX;
+        if (fill)
+            placeholder_fill(g_string_truncate(submission->text, 0), given->value, request->item);
+        arguments_add(filled, given->name, fill ? submission->text->str : given->value, given->as);
+    }
+    if (request->item)
+        offer_param(filled, request->job->params, request->item_variable, request->item);
+    for (unsigned i = 0; request->offered && i < request->offered->given->len; i++) {
+        const Given *offer = &g_array_index(request->offered->given, Given, i);
+        offer_param(filled, request->job->params, offer->name, offer->value);
+    }
+    return filled;
 }
 
 /* Builds submission->request: the batch's own options and its checked parameters. */
@@ -252,14 +261,13 @@ int submission_add(Submission *submission, const Request *request, int64_t *id, 
         g_array_append_val(submission->doomed, batch.id);
 
     store_run(queue->store,
-              "INSERT OR FAIL INTO batches(id, job, owner, user, status, gate, priority, slots, flags, lock, "
-              "unique_key,"
-              " not_before, submitted, context, request, token) VALUES(?, ?, ?3, ?3, ?, ?, ?, ?, ?, ?, ?, ?, "
-              "?, ?, ?, random())",
+              "INSERT OR FAIL INTO batches(id, job, owner, user, status, gate, priority, slots, flags, lock,"
+              " unique_key, not_before, submitted, trigger, context, request, token)"
+              " VALUES(?, ?, ?3, ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, random())",
               INT(batch.id), TEXT(request->job->name), INT(submission->owner), INT(batch.status),
               INT_OR_NULL(batch_due_gate(queue, &batch, submission->now)), INT(batch.priority),
               INT(batch.slots), INT(batch.flags), TEXT(batch.lock), TEXT(batch.unique_key),
-              INT_OR_NULL(batch.not_before), INT(submission->now),
+              INT_OR_NULL(batch.not_before), INT(submission->now), INT_OR_NULL(request->trigger),
               INT(context_for(submission, request->options)), BLOB(record_of(submission->request)));
     note_new_batch(submission, &batch);
     *id = batch.id;

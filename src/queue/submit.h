@@ -12,6 +12,8 @@ typedef struct {
     Record options;            /* checked; they override the submission's common ones */
     const char *item;          /* if set, it replaces "{}" */
     const char *item_variable; /* and is also this parameter, if the job takes it */
+    const Arguments *offered;  /* more such parameters */
+    int64_t trigger;
 } Request;
 
 /* `common` is checked options, and must outlast the submission. `flags` are BATCH_ flags for all. */

@@ -3,6 +3,7 @@
 #include "common/lines.h"
 #include "common/processes.h"
 #include "worker/context.h"
+#include "worker/guard.h"
 #include "worker/host.h"
 #include "worker/memory.h"
 #include "worker/output.h"
@@ -199,6 +200,8 @@ void attempt_tell(Attempt *attempt, const char *kind) {
 
 static pid_t attempt_spawn(Attempt *attempt) {
     Record order = record_of(attempt->order);
+    if (guard_check(order, &attempt->failure) < 0)
+        return -EINVAL;
     if (stream_open(&attempt->out, "stdout") < 0 || stream_open(&attempt->err, "stderr") < 0)
         return fault_failed(&attempt->failure, "cannot make a pipe: %m");
     bool plugin = record_get(order, "plugin");
@@ -227,6 +230,7 @@ Attempt *attempt_start(Record order, AttemptListener *listener, void *data) {
     attempt->pid = attempt_spawn(attempt);
     if (attempt->pid < 0) {
         attempt->evidence.failure = attempt->failure.text;
+        attempt->evidence.superseded = attempt->failure.kind == FAULT_WRONG_STATUS;
         attempt_conclude(attempt, false);
         return attempt;
     }

@@ -4,43 +4,32 @@
 
 volatile sig_atomic_t context_stop_requested;
 
-void context_send(Link *link, GString *message) {
-    link_put(link, record_of(message));
-    record_free(message);
-    if (link_flush(link) < 0)
-        _exit(EXIT_FAILURE);
-}
-
-void context_die(Link *link, const char *format, ...) {
+void context_die(TrancheContext *context, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *reason = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    GString *message = message_new(SAY_RESULT);
-    record_put(message, "status", status_name(STATUS_TECHNICAL_ERROR));
-    record_put(message, "reason", reason);
     fflush(NULL);
-    context_send(link, message);
+    context->role->die(context, reason);
     _exit(EXIT_FAILURE);
 }
 
 static const TrancheParam *declared(TrancheContext *context, const char *name) {
     const TrancheParam *param = param_find(context->descriptor->params, name);
     if (!param)
-        context_die(context->link, "the plugin asked for the parameter %.80s, which it does not declare",
-                    name);
+        context_die(context, "the plugin asked for the parameter %.80s, which it does not declare", name);
     return param;
 }
 
 static const char *secret_read(TrancheContext *context, const TrancheParam *param, const char *path) {
-    context->secrets = context->secrets ?: g_hash_table_new(g_str_hash, g_str_equal);
+    context->secrets = context->secrets ?: g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     char *secret = g_hash_table_lookup(context->secrets, path);
     if (secret)
         return secret;
     g_autoptr(GError) error = NULL;
     size_t size;
     if (!g_file_get_contents(path, &secret, &size, &error))
-        context_die(context->link, "parameter %s: %s", param->name, error->message);
+        context_die(context, "parameter %s: %s", param->name, error->message);
     while (size > 0 && (secret[size - 1] == '\n' || secret[size - 1] == '\r'))
         secret[--size] = '\0';
     g_hash_table_insert(context->secrets, (char *)path, secret);
@@ -66,10 +55,7 @@ static double get_float(TrancheContext *context, const char *name) {
 static void log_line(TrancheContext *context, TrancheLevel level, const char *format, va_list arguments) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     text[strnlen(text, FRAME_FROM_WORKER_MAX / 2)] = '\0';
-    GString *message = message_new(SAY_LOG);
-    record_put_number(message, "level", level);
-    record_put(message, "text", text);
-    context_send(context->link, message);
+    context->role->log(context, level, text);
 }
 
 static void explain(TrancheContext *context, const char *format, va_list arguments) {
@@ -99,17 +85,12 @@ static void output(TrancheContext *context, const char *name, const char *format
     g_autofree char *value = g_strdup_vprintf(format, arguments);
     Fault fault;
     if (outputs_set(context->outputs, name, value, &fault) < 0)
-        context_die(context->link, "%s", fault.text);
+        context_die(context, "%s", fault.text);
 }
 
 static void progress(TrancheContext *context, uint64_t done, uint64_t total) {
-    int percent = total == 0 ? 0 : (int)(100.0 * (double)MIN(done, total) / (double)total);
-    if (percent == context->percent)
-        return;
-    context->percent = percent;
-    GString *message = message_new(SAY_PROGRESS);
-    record_put_number(message, "percent", percent);
-    context_send(context->link, message);
+    context->role->progress(context,
+                            total == 0 ? 0 : (int)(100.0 * (double)MIN(done, total) / (double)total));
 }
 
 static int32_t stopping(TrancheContext *context) {
@@ -128,25 +109,103 @@ static void **data(TrancheContext *context) {
     return &context->data;
 }
 
+static void require(TrancheContext *context, bool allowed, const char *function) {
+    if (!allowed)
+        context_die(context, "the plugin called %s(), which a %s cannot", function,
+                    kind_name(context->descriptor->kind));
+}
+
+static GHashTable *state_of(TrancheContext *context) {
+    return context->state = context->state ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+/* The value lies behind its key, in one allocation. */
+static void state_put(TrancheContext *context, const char *key, const char *value) {
+    if (!value) {
+        g_hash_table_remove(state_of(context), key);
+        return;
+    }
+    size_t key_size = strlen(key) + 1, value_size = strlen(value) + 1;
+    char *entry = memcpy(g_malloc(key_size + value_size), key, key_size);
+    g_hash_table_replace(state_of(context), entry, memcpy(entry + key_size, value, value_size));
+}
+
+void context_load_state(TrancheContext *context, Record message) {
+    RECORD_FOREACH(key, message, "put")
+        state_put(context, key, field_value(record_next_field(message, key) ?: "", "to"));
+}
+
+static const char *state_get(TrancheContext *context, const char *key) {
+    require(context, context->role->state_set, "tranche_state_get");
+    return g_hash_table_lookup(state_of(context), key);
+}
+
+static void state_set(TrancheContext *context, const char *key, const char *value) {
+    require(context, context->role->state_set, "tranche_state_set");
+    if (strlen(key) + strlen(value ?: "") > STATE_ENTRY_BYTES_MAX)
+        context_die(context, "the plugin saved more than %zu KiB under the key %.80s",
+                    STATE_ENTRY_BYTES_MAX / KIB, key);
+    if (streq(state_get(context, key), value))
+        return;
+    context->role->state_set(context, key, value);
+    state_put(context, key, value);
+}
+
+static void state_each(TrancheContext *context, TrancheVisitor *visit, void *visitor_data) {
+    GHashTableIter iterator;
+    void *key, *value;
+    for (g_hash_table_iter_init(&iterator, state_of(context));
+         g_hash_table_iter_next(&iterator, &key, &value);)
+        visit(visitor_data, key, value);
+}
+
+static void submit(TrancheContext *context, const char *const *values, const char *tag, const char *file) {
+    require(context, context->role->submit, "tranche_submit");
+    context->role->submit(context, values, tag, file);
+}
+
+static void watch(TrancheContext *context, int32_t fd) {
+    require(context, context->role->watch, "tranche_watch");
+    context->role->watch(context, fd);
+}
+
+static void wake(TrancheContext *context, int64_t delay) {
+    require(context, context->role->wake, "tranche_wake");
+    context->role->wake(context, delay);
+}
+
+static void trouble(TrancheContext *context, const char *reason) {
+    require(context, context->role->trouble, "tranche_trouble");
+    context->role->trouble(context, reason);
+}
+
 static const TrancheHost host = {
-    sizeof host, get_item, get_integer, get_float, log_line, explain,
-    output,      progress, stopping,    id,        attempt,  data,
+    sizeof host, get_item, get_integer, get_float, log_line,   explain, output, progress, stopping, id,
+    attempt,     data,     state_get,   state_set, state_each, submit,  watch,  wake,     trouble,
 };
 
-int context_init(TrancheContext *context, Link *link, const Descriptor *descriptor, Record order,
-                 Fault *fault) {
-    *context = (TrancheContext){
-        .host = &host,
-        .link = link,
-        .descriptor = descriptor,
-        .id = record_number(order, "batch", 0),
-        .attempt = record_number(order, "attempt", 0),
-        .params = g_string_new(NULL),
-        .outputs = g_string_new(NULL),
-    };
+void context_init(TrancheContext *context, const ContextRole *role, int64_t own_id, int64_t own_attempt) {
+    *context = (TrancheContext){&host,
+                                role,
+                                .id = own_id,
+                                .attempt = own_attempt,
+                                .params = g_string_new(NULL),
+                                .outputs = g_string_new(NULL)};
+}
+
+void context_clear(TrancheContext *context) {
+    g_clear_pointer(&context->secrets, g_hash_table_unref);
+    g_clear_pointer(&context->state, g_hash_table_unref);
+    record_free(context->params);
+    record_free(context->outputs);
+    g_free(context->reason);
+}
+
+int context_take_params(TrancheContext *context, const Descriptor *descriptor, Record message, Fault *fault) {
     g_autoptr(Arguments) given = arguments_new();
-    arguments_add_pairs(given, order, "param");
-    return params_check(
-        &(ParamRules){descriptor->params, "parameter", .base = record_get(order, "relative-to")}, given,
-        context->params, fault);
+    arguments_add_pairs(given, message, "param");
+    context->descriptor = descriptor;
+    ParamRules rules = {descriptor->params, descriptor->kind == KIND_JOB ? "parameter" : "setting",
+                        .base = record_get(message, "relative-to")};
+    return params_check(&rules, given, context->params, fault);
 }

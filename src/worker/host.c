@@ -1,19 +1,55 @@
 #include "worker/host.h"
 
+#include "common/status.h"
 #include "worker/context.h"
 #include "worker/plugin.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
 
+/* To the worker. It blocks. */
+static Link worker;
+
+static void tell(GString *message) {
+    link_put(&worker, record_of(message));
+    record_free(message);
+    if (link_flush(&worker) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+static void on_log(TrancheContext *context, TrancheLevel level, const char *text) {
+    GString *message = message_new(SAY_LOG);
+    record_put_number(message, "level", level);
+    record_put(message, "text", text);
+    tell(message);
+}
+
+static void on_progress(TrancheContext *context, int percent) {
+    static int told;
+    if (percent == told)
+        return;
+    GString *message = message_new(SAY_PROGRESS);
+    record_put_number(message, "percent", told = percent);
+    tell(message);
+}
+
+static void on_death(TrancheContext *context, const char *reason) {
+    GString *message = message_new(SAY_RESULT);
+    record_put(message, "status", status_name(STATUS_TECHNICAL_ERROR));
+    record_put(message, "reason", reason);
+    tell(message);
+}
+
+static const ContextRole job_role = {on_log, on_progress, .die = on_death};
+
 static void on_term(int number) {
     context_stop_requested = 1;
 }
 
-static void await(Link *link, const char *kind) {
+static void await(const char *kind) {
     Record message;
     do {
-        if (link_receive(link, &message) < 0)
+        if (link_receive(&worker, &message) < 0)
             _exit(EXIT_FAILURE);
     } while (!message_is(message, kind));
 }
@@ -44,7 +80,7 @@ static void report(TrancheContext *context, TrancheResult result, bool will_fini
         put_usage(message);
     record_append(message, record_of(context->outputs));
     fflush(NULL);
-    context_send(context->link, message);
+    tell(message);
 }
 
 static void job_run(TrancheContext *context, const TrancheJob *job, Record order) {
@@ -58,8 +94,8 @@ static void job_run(TrancheContext *context, const TrancheJob *job, Record order
     TrancheResult result = call(context, job->init);
     if (result <= TRANCHE_FINISHED_WITH_WARNINGS) {
         if (record_flag(order, "await-go")) {
-            context_send(context->link, message_new(SAY_READY));
-            await(context->link, SAY_GO);
+            tell(message_new(SAY_READY));
+            await(SAY_GO);
         }
         /* A warning from init stands unless execute has worse. */
         TrancheResult executed = call(context, job->execute);
@@ -67,39 +103,41 @@ static void job_run(TrancheContext *context, const TrancheJob *job, Record order
     }
     report(context, result, job->finish);
     if (job->finish) {
-        await(context->link, SAY_STORED);
+        await(SAY_STORED);
         job->finish(context, result);
     }
 }
 
 G_NORETURN static void host_main(const Spawn *spawn, pid_t parent, int fd) {
-    Link link;
+    TrancheContext context;
     Fault fault;
     Plugin plugin;
     const char *path = record_get(spawn->order, "plugin");
-    link_open(&link, SPAWN_KEPT_FD, FRAME_TO_WORKER_MAX);
+    context_init(&context, &job_role, record_number(spawn->order, "batch", 0),
+                 record_number(spawn->order, "attempt", 0));
+    link_open(&worker, SPAWN_KEPT_FD, FRAME_TO_WORKER_MAX);
     if (spawn_enter_child(spawn, parent, fd, &fault) < 0)
-        context_die(&link, "%s", fault.text);
+        context_die(&context, "%s", fault.text);
     setvbuf(stdout, NULL, _IOLBF, 0);
 
     int r = plugin_load(path, &plugin, &fault);
     if (streq(record_get(spawn->order, "call"), CALL_DESCRIBE)) {
         if (r < 0 || plugin.offers->len > FRAME_FROM_WORKER_MAX / 2)
-            context_die(&link, "%s", r < 0 ? fault.text : "its descriptions are too large");
+            context_die(&context, "%s", r < 0 ? fault.text : "its descriptions are too large");
         GString *message = message_new(SAY_RESULT);
         record_put(message, "status", status_name(STATUS_FINISHED));
         record_append(message, record_of(plugin.offers));
-        context_send(&link, message);
+        tell(message);
         _exit(EXIT_SUCCESS);
     }
 
     TrancheJob job;
-    TrancheContext context;
     const Descriptor *descriptor;
-    if (r < 0 || plugin_find_job(&plugin, record_get(spawn->order, "job"), &job, &descriptor, &fault) < 0)
-        context_die(&link, "plugin %s: %s", path, fault.text);
-    if (context_init(&context, &link, descriptor, spawn->order, &fault) < 0)
-        context_die(&link, "job %s: %s", job.name, fault.text);
+    if (r < 0 ||
+        plugin_find(&plugin, KIND_JOB, record_get(spawn->order, "job"), &job, &descriptor, &fault) < 0)
+        context_die(&context, "plugin %s: %s", path, fault.text);
+    if (context_take_params(&context, descriptor, spawn->order, &fault) < 0)
+        context_die(&context, "job %s: %s", job.name, fault.text);
     job_run(&context, &job, spawn->order);
     fflush(NULL);
     _exit(EXIT_SUCCESS);

@@ -2,12 +2,23 @@
 
 #include <dlfcn.h>
 
-/* Copies entry `index` of a list whose entries have the plugin's own size, and start with their name. */
-static bool entry_at(const void *list, size_t stride, size_t index, void *entry, size_t size) {
-    if (!list)
-        return false;
-    memset(entry, 0, size);
-    memcpy(entry, (const char *)list + index * stride, MIN(stride, size));
+typedef struct {
+    const void *entries;
+    size_t stride, size; /* of an entry in the plugin, and here */
+} List;
+
+static List list_of(const TranchePlugin *table, Kind kind) {
+    if (kind == KIND_JOB)
+        return (List){table->jobs, table->job_size, sizeof(TrancheJob)};
+    return (List){table->triggers, table->trigger_size, sizeof(TrancheTrigger)};
+}
+
+/* Copies an entry, and gives the name that it starts with: NULL at the end. */
+static const char *entry_at(const TranchePlugin *table, Kind kind, size_t index, void *entry) {
+    List list = list_of(table, kind);
+    memset(entry, 0, list.size);
+    if (list.entries)
+        memcpy(entry, (const char *)list.entries + index * list.stride, MIN(list.stride, list.size));
     return *(const char **)entry;
 }
 
@@ -28,7 +39,7 @@ static int table_read(const char *path, TranchePlugin *table, Fault *fault) {
     if (table->abi != TRANCHE_ABI)
         return fault_failed(fault, "it is built for ABI %u, and this Tranche has ABI %d", table->abi,
                             TRANCHE_ABI);
-    if (table->param_size < sizeof(char *) || (table->jobs && table->job_size < sizeof(char *)))
+    if (table->param_size < sizeof(char *))
         return fault_failed(fault, "its descriptor is too short: define it with TRANCHE_PLUGIN()");
     return 0;
 }
@@ -40,7 +51,7 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
 
     plugin->offers = g_string_new(NULL);
     TrancheJob job;
-    for (size_t i = 0; entry_at(table->jobs, table->job_size, i, &job, sizeof job); i++) {
+    for (size_t i = 0; entry_at(table, KIND_JOB, i, &job); i++) {
         if (!job.execute)
             return fault_failed(fault, "job \"%.80s\" has no execute", job.name);
         uint32_t flags = (job.flags & 0xffff) | (job.after_submit ? JOB_HAS_AFTER_SUBMIT : 0) |
@@ -50,15 +61,26 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
             &(Descriptor){KIND_JOB, job.name, job.version, job.description, flags, .params = job.params},
             table->param_size);
     }
+    TrancheTrigger type;
+    for (size_t i = 0; entry_at(table, KIND_TRIGGER, i, &type); i++) {
+        if (!type.execute)
+            return fault_failed(fault, "trigger type \"%.80s\" has no execute", type.name);
+        descriptor_write(plugin->offers,
+                         &(Descriptor){KIND_TRIGGER, type.name, type.version, type.description, type.flags,
+                                       type.settings, .passes = type.passes},
+                         table->param_size);
+    }
     return descriptors_read(record_of(plugin->offers), path, &plugin->descriptors, fault);
 }
 
-int plugin_find_job(const Plugin *plugin, const char *name, TrancheJob *job, const Descriptor **descriptor,
-                    Fault *fault) {
-    for (size_t i = 0; entry_at(plugin->table.jobs, plugin->table.job_size, i, job, sizeof *job); i++) {
-        *descriptor = &g_array_index(plugin->descriptors, Descriptor, i);
-        if (streq(job->name, name))
+int plugin_find(const Plugin *plugin, Kind kind, const char *name, void *entry, const Descriptor **descriptor,
+                Fault *fault) {
+    size_t index = 0;
+    ARRAY_FOREACH(Descriptor, offered, plugin->descriptors) {
+        if (offered->kind == kind && streq(entry_at(&plugin->table, kind, index++, entry), name)) {
+            *descriptor = offered;
             return 0;
+        }
     }
-    return fault_failed(fault, "it no longer offers the job %s", name);
+    return fault_failed(fault, "the plugin no longer offers the %s %s", kind_name(kind), name);
 }

@@ -11,5 +11,6 @@ typedef struct {
 
 /* What it allocates lasts as long as the process. */
 int plugin_load(const char *path, Plugin *plugin, Fault *fault);
-int plugin_find_job(const Plugin *plugin, const char *name, TrancheJob *job, const Descriptor **descriptor,
-                    Fault *fault);
+/* `entry` is a TrancheJob or a TrancheTrigger, as the kind says. */
+int plugin_find(const Plugin *plugin, Kind kind, const char *name, void *entry, const Descriptor **descriptor,
+                Fault *fault);

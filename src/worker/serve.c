@@ -3,6 +3,7 @@
 #include "common/protocol.h"
 #include "common/spool.h"
 #include "worker/attempt.h"
+#include "worker/triggers.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -17,6 +18,8 @@
 typedef struct {
     const char *socket_path, *name;
     Link link;
+    int signal_fd;
+    GString *last_word; /* of a host of triggers */
     Attempt *attempt;
     int64_t batch, number; /* the attempt that is running or whose result is held; 0 for none */
     GString *held;         /* "ready" or "result", until it is answered */
@@ -61,7 +64,12 @@ static void forget_result(Service *service) {
 
 static void on_order(Service *service, Record message) {
     Attempt *attempt = service->attempt && !attempt_is_over(service->attempt) ? service->attempt : NULL;
-    if (message_is(message, SAY_START) && !attempt && !service->leaving) {
+    if (service->last_word)
+        return;
+    if (message_is(message, SAY_START) && streq(record_get(message, "call"), CALL_TRIGGERS)) {
+        service->last_word = triggers_supervise(&service->link, message, service->signal_fd);
+        service->leaving = true;
+    } else if (message_is(message, SAY_START) && !attempt && !service->leaving) {
         g_clear_pointer(&service->attempt, attempt_free);
         forget_result(service);
         service->batch = record_number(message, "batch", 0);
@@ -140,7 +148,7 @@ static bool service_is_done(Service *service, Usec now) {
 }
 
 int serve(const char *socket_path, const char *name, int signal_fd) {
-    Service service = {socket_path, name, LINK_CLOSED, .orphaned_at = g_get_monotonic_time()};
+    Service service = {socket_path, name, LINK_CLOSED, signal_fd, .orphaned_at = g_get_monotonic_time()};
     /* Batches without a directory of their own run here. */
     if (chdir(g_get_home_dir()) < 0 && chdir("/") < 0)
         return EXIT_FAILURE;
@@ -163,8 +171,9 @@ int serve(const char *socket_path, const char *name, int signal_fd) {
     }
 
     /* Without a last word, the daemon must assume that a start it sent was begun. */
-    g_autoptr(GString) last_word =
-        holds_result(&service) ? record_copy(record_of(service.held)) : message_new(SAY_NOTHING);
+    g_autoptr(GString) last_word = service.last_word
+                                       ?: holds_result(&service) ? record_copy(record_of(service.held))
+                                                                 : message_new(SAY_NOTHING);
     record_put(last_word, "left", "true");
     spool_write(STDIN_FILENO, record_of(last_word));
     link_close(&service.link);

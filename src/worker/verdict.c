@@ -68,7 +68,7 @@ static Status judge(const Evidence *evidence, GString *reason) {
     if (!evidence->failure || !status_is_success(status))
         return status;
     g_string_assign(reason, evidence->failure);
-    return STATUS_TECHNICAL_ERROR;
+    return evidence->superseded ? STATUS_ABORTED : STATUS_TECHNICAL_ERROR;
 }
 
 void verdict_write(GString *result, const Evidence *evidence) {

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     Record order;
     const char *failure; /* why it could not start, or why its outputs are wrong */
+    bool superseded;     /* that failure is no error: another batch does the work */
     Record said;         /* the plugin's own result, if it gave one */
     bool exited;
     int wait_status;

@@ -146,6 +146,11 @@ class DirectQueue(Queue):
 
         until(answers)
 
+    def preload(self, library, **env):
+        """For the next start."""
+        self.env = {"LD_PRELOAD": self.machine.build / f"tests/{library}.so", **env,
+                    "ASAN_OPTIONS": self.machine.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+
     def daemon_log(self):
         return (self.work / "daemon.log").read_text()
 

@@ -30,7 +30,8 @@ def test_the_main_job_with_busctl_and_journalctl(both_buses):
 def test_the_xml_files_match_the_daemon(private):
     """With UPDATE_XML=1 in the environment, this writes them."""
     private.submit("--hold", "--", "true")
-    for path, name in [("", "Queue1"), ("/batch/1", "Batch1"), ("/job/checksum", "Job1")]:
+    private.ctl("trigger", "add", "t", "batch", "--", "true")
+    for path, name in [("", "Queue1"), ("/batch/1", "Batch1"), ("/job/checksum", "Job1"), ("/trigger/1", "Trigger1")]:
         live = json.loads(private.busctl("call", path, "org.freedesktop.DBus.Introspectable", "Introspect").stdout)["data"][0]
         node = tree.Element("node")
         node.append(tree.fromstring(live).find(f"interface[@name='io.tranche.{name}']"))

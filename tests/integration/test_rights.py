@@ -8,7 +8,7 @@ from harness.machine import REPOSITORY, until
 DENIED = {"org.freedesktop.DBus.Error.AccessDenied", "org.freedesktop.DBus.Error.InteractiveAuthorizationRequired"}
 EVERYONE, MEMBERS, OWNER, ROOT = "alice bob carol root", "alice bob root", "alice root", "root"
 TRUE = '{"argv": ("as", ["true"]), "hold": ("b", True)}'
-# Each method's arguments, and who may call it. Batch 1 is alice's, and has ended.
+# Each method's arguments, and who may call it. The batch and the trigger are alice's.
 METHODS = {
     "Queue1.Submit": (f'"sa{{sv}}a{{sv}}", "command", {{}}, {TRUE}', MEMBERS),
     "Queue1.SubmitCommand": ('"asa{sv}", ["true"], {}', MEMBERS),
@@ -16,6 +16,11 @@ METHODS = {
     "Queue1.SubmitEach": (f'"sa{{sv}}a{{sv}}ay", "command", {{}}, {TRUE}, b"x\\0"', MEMBERS),
     "Queue1.ListBatches": ('"a{sv}tu", {}, 0, 0', EVERYONE),
     "Queue1.ControlBatches": ('"sa{sv}t", "hold", {"owner": ("s", "alice")}, 0', OWNER),
+    "Queue1.AddTrigger": (f'"ssa{{sv}}sa{{sv}}a{{sv}}", "t", "batch", {{}}, "command", {{}}, {TRUE}', MEMBERS),
+    "Queue1.ListTriggers": ("None", EVERYONE),
+    "Queue1.FindTrigger": ('"s", "alice/own"', EVERYONE),
+    "Queue1.ListTriggerTypes": ("None", EVERYONE),
+    "Queue1.Tick": ("None", ROOT),
     "Queue1.ListJobs": ("None", EVERYONE),
     "Queue1.ListPlugins": ("None", EVERYONE),
     "Queue1.Describe": ("None", EVERYONE),
@@ -36,6 +41,14 @@ METHODS = {
     "Batch1.Restart": ("None", OWNER),
     "Batch1.Remove": ("None", OWNER),
     "Job1.Submit": ('"a{sv}a{sv}", {"FILE": ("s", "/x")}, {}', MEMBERS),
+    "Trigger1.Describe": ("None", OWNER),
+    "Trigger1.Explain": ('"ay", b"x"', OWNER),
+    "Trigger1.Disable": ("None", OWNER),
+    "Trigger1.Enable": ("None", OWNER),
+    "Trigger1.Fire": ("None", OWNER),
+    "Trigger1.FireWith": ('"a{sv}", {}', OWNER),
+    "Trigger1.Backfill": ('"tt", 1, 2', OWNER),
+    "Trigger1.Remove": ("None", OWNER),
 }
 
 
@@ -50,6 +63,8 @@ def test_each_method_as_each_kind_of_user(both_buses):
     queue = both_buses
     for user in ["carol", "bob", "alice", "root"]:
         paths = {"Queue1": "", "Batch1": f"/batch/{queue.submit('--wait', '--', 'true')}", "Job1": "/job/checksum"}
+        trigger = queue.json("trigger", "add", f"for-{user}", "schedule", "-ocalendar=2099-01-01", "--", "true")
+        paths["Trigger1"] = f"/trigger/{trigger['id']}"
         calls = [f'call("{name.split(".")[1]}", {arguments}, path="{paths[name.split(".")[0]]}",'
                  f' interface="{name.split(".")[0]}")' for name, (arguments, _) in METHODS.items()]
         results = queue.client(f"done([{', '.join(calls)}])", user=user)

@@ -205,8 +205,7 @@ def test_a_full_disk_loses_nothing(system):
 def test_io_errors_refuse_new_work_and_lose_no_result(private):
     failing = private.work / "failing"
     private.stop()
-    private.env = {"LD_PRELOAD": private.machine.build / "tests/faulty-disk.so", "FAULTY_DISK_FLAG": failing,
-                   "ASAN_OPTIONS": private.machine.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    private.preload("faulty-disk", FAULTY_DISK_FLAG=failing)
     private.start()
     running, waiting = counted(private, 4), counted(private)
     until(lambda: starts(private))

@@ -60,7 +60,8 @@ enum {
 
 enum {
     TRANCHE_REQUIRED = 1 << 0,
-    TRANCHE_LIST = 1 << 1 /* may be given several times */
+    TRANCHE_LIST = 1 << 1,       /* may be given several times */
+    TRANCHE_WRITES_INTO = 1 << 2 /* a folder that the job puts files in */
 };
 
 /* A parameter of a job, or a setting of a trigger. An array of them ends with a NULL name. */
@@ -98,12 +99,39 @@ typedef struct TrancheJob {
     void (*finish)(TrancheContext *context, TrancheResult result);
 } TrancheJob;
 
+enum {
+    TRANCHE_TRIGGER_FILLS_BRACES = 1 << 0, /* the first value that it passes replaces "{}" in its command */
+    TRANCHE_TRIGGER_NEEDS_NO_JOB = 1 << 1  /* it can act by itself */
+};
+
+/* A type of trigger. All of one user's triggers from one plugin share a process and a thread. Only execute
+ * is required. After an error, a crash or a hang, the trigger starts again from its saved state. */
+typedef struct TrancheTrigger {
+    const char *name;
+    const char *version;
+    const char *description;
+    const TrancheParam *settings;
+    uint32_t flags;
+    const char *passes; /* the names of the values that it fires with: "FILE|SIZE" */
+    TrancheResult (*start)(TrancheContext *context);
+    /* After start, then every few seconds, and as tranche_watch() and tranche_wake() ask. */
+    TrancheResult (*execute)(TrancheContext *context);
+    /* If start succeeded. Nothing that it submits or saves is kept. */
+    void (*stop)(TrancheContext *context);
+    /* A batch submitted with a tag has reached this final status. After a crash it may be told again. */
+    TrancheResult (*ended)(TrancheContext *context, const char *tag, const char *status);
+    /* Says, with tranche_result(), why `subject` has or has not fired. */
+    TrancheResult (*explain)(TrancheContext *context, const char *subject);
+} TrancheTrigger;
+
 typedef struct TranchePlugin {
     uint32_t size;
     uint32_t abi;
     uint32_t param_size;
     uint32_t job_size;
-    const TrancheJob *jobs; /* ends with a NULL name */
+    const TrancheJob *jobs; /* each list ends with a NULL name */
+    uint32_t trigger_size;
+    const TrancheTrigger *triggers;
 } TranchePlugin;
 
 #ifdef __cplusplus
@@ -112,11 +140,14 @@ typedef struct TranchePlugin {
 #define TRANCHE_EXPORT __attribute__((visibility("default")))
 #endif
 
-/* TRANCHE_PLUGIN(TRANCHE_JOBS(jobs)); */
+/* TRANCHE_PLUGIN(TRANCHE_JOBS(jobs), TRANCHE_TRIGGERS(triggers)); either list may be left out. */
 #define TRANCHE_JOBS(list) .job_size = sizeof(TrancheJob), .jobs = (list)
+#define TRANCHE_TRIGGERS(list) .trigger_size = sizeof(TrancheTrigger), .triggers = (list)
 #define TRANCHE_PLUGIN(...)                                                                                  \
     TRANCHE_EXPORT const TranchePlugin tranche_plugin_v1 = {                                                 \
         .size = sizeof(TranchePlugin), .abi = TRANCHE_ABI, .param_size = sizeof(TrancheParam), __VA_ARGS__}
+
+typedef void TrancheVisitor(void *data, const char *key, const char *value);
 
 /* The host's side. Plugins use the functions after it. */
 typedef struct TrancheHost {
@@ -132,6 +163,13 @@ typedef struct TrancheHost {
     uint64_t (*id)(TrancheContext *);
     uint32_t (*attempt)(TrancheContext *);
     void **(*data)(TrancheContext *);
+    const char *(*state_get)(TrancheContext *, const char *key);
+    void (*state_set)(TrancheContext *, const char *key, const char *value);
+    void (*state_each)(TrancheContext *, TrancheVisitor *visit, void *data);
+    void (*submit)(TrancheContext *, const char *const *values, const char *tag, const char *file);
+    void (*watch)(TrancheContext *, int32_t fd);
+    void (*wake)(TrancheContext *, int64_t microseconds);
+    void (*trouble)(TrancheContext *, const char *reason);
 } TrancheHost;
 
 #define TRANCHE_HOST(context) (*(const TrancheHost *const *)(context))
@@ -187,7 +225,7 @@ static inline void tranche_output(TrancheContext *context, const char *name, con
     va_end(arguments);
 }
 
-/* Cheap enough to call for every item. */
+/* Cheap enough to call for every item. In a trigger, it shows that a long call has not hung. */
 static inline void tranche_progress(TrancheContext *context, uint64_t done, uint64_t total) {
     TRANCHE_HOST(context)->progress(context, done, total);
 }
@@ -214,6 +252,47 @@ static inline void tranche_set_data(TrancheContext *context, void *data) {
 
 static inline void *tranche_data(TrancheContext *context) {
     return *TRANCHE_HOST(context)->data(context);
+}
+
+/* Saved state: strings under keys. NULL means not set. A value lasts until its key is next set. */
+static inline const char *tranche_state_get(TrancheContext *context, const char *key) {
+    return TRANCHE_HOST(context)->state_get(context, key);
+}
+
+/* In a trigger, it is stored with the next tranche_submit(), or else when the call returns without error. */
+static inline void tranche_state_set(TrancheContext *context, const char *key, const char *value) {
+    TRANCHE_HOST(context)->state_set(context, key, value);
+}
+
+/* `visit` must not change the state. */
+static inline void tranche_state_each(TrancheContext *context, TrancheVisitor *visit, void *data) {
+    TRANCHE_HOST(context)->state_each(context, visit, data);
+}
+
+/* The rest is for triggers. */
+
+/* Submits the trigger's job. Set the state that records this first: the two are stored together or not at
+ * all. `values` is NAME, VALUE, ..., NULL. With a `tag`, ended is called. With a `file`, the batch starts
+ * only if that is still the same regular file. Any of the three may be NULL. */
+static inline void tranche_submit(TrancheContext *context, const char *const *values, const char *tag,
+                                  const char *file) {
+    TRANCHE_HOST(context)->submit(context, values, tag, file);
+}
+
+/* Calls execute whenever this descriptor is readable; -1 for none. Of triggers that share one, only the
+ * oldest is called. */
+static inline void tranche_watch(TrancheContext *context, int32_t fd) {
+    TRANCHE_HOST(context)->watch(context, fd);
+}
+
+/* Calls execute within this time. The context may be that of another of the plugin's triggers. */
+static inline void tranche_wake(TrancheContext *context, int64_t microseconds) {
+    TRANCHE_HOST(context)->wake(context, microseconds);
+}
+
+/* Shows the trigger as failing while it goes on; NULL when that is over. */
+static inline void tranche_trouble(TrancheContext *context, const char *reason) {
+    TRANCHE_HOST(context)->trouble(context, reason);
 }
 
 #ifdef __cplusplus
