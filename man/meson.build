@@ -1,0 +1,21 @@
+scdoc = find_program('scdoc')
+foreach page : [
+    'tranchectl.1',
+    'tranche-plugin.3',
+    'io.tranche.Queue1.5',
+    'tranche.conf.5',
+    'tranche-stock-jobs.7',
+    'tranche-triggers.7',
+    'tranched.8',
+    'tranche-worker.8',
+]
+    custom_target(
+        input: page + '.scd',
+        output: page,
+        command: scdoc,
+        feed: true,
+        capture: true,
+        install: true,
+        install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+    )
+endforeach

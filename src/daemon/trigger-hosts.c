@@ -246,9 +246,9 @@ static void instance_place(TriggerHosts *hosts, LiveTrigger *live) {
     Fault fault;
     int r = !trigger ? 0 : trigger_check_right(daemon, trigger, &fault) ?: catalog_find(daemon->catalog, KIND_TRIGGER, live->type, &type, &fault);
     live->retry_at = 0;
-    if (r < 0 || (r > 0 && host_for(hosts, live->owner, type->plugin, &host, &fault) < 0))
+    if (r < 0 || (type && host_for(hosts, live->owner, type->plugin, &host, &fault) < 0))
         trigger_fail(daemon, live, fault.text);
-    else if (r > 0)
+    else if (host)
         g_hash_table_add((live->host = host)->members, live);
 }
 

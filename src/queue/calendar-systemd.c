@@ -24,14 +24,16 @@ static int take_number(const char **at, Field field) {
 /* "*", or a list of VALUE[..VALUE][/STEP]. */
 static int field_parse(Calendar *calendar, Field field, const char *text, Fault *fault) {
     const FieldRange *range = &field_ranges[field];
-    if (streq(text, "*"))
+    if (strcmp(text, "*") == 0)
         return calendar_allow(calendar, field, range->least, range->most, 1, fault);
     for (const char *at = text;; at++) {
         int from = take_number(&at, field), to = from, step = 1;
-        bool ranged = g_str_has_prefix(at, "..");
-        if (ranged && (at += 2))
+        bool ranged = at[0] == '.' && at[1] == '.';
+        at += ranged ? 2 : 0;
+        if (ranged)
             to = take_number(&at, field);
-        if (*at == '/' && ++at) {
+        if (*at == '/') {
+            at++;
             step = calendar_take_value(&at, FIELD_SECOND);
             to = ranged ? to : range->most;
             /* Counted from the end, a repetition runs towards that end. */

@@ -47,7 +47,8 @@ static void send_with_changes(Instance *instance, GString *message) {
                     FRAME_FROM_WORKER_MAX / KIB);
     /* The first of a burst goes at once, and the rest together. */
     static Usec flushed_at;
-    Usec now = host.activity->since = g_get_monotonic_time();
+    Usec now = g_get_monotonic_time();
+    host.activity->since = now;
     link_put(host.link, record_of(message));
     record_free(message);
     if (now - flushed_at > MSEC) {
@@ -119,7 +120,8 @@ static TrancheContext *enter(Instance *instance) {
 static void instance_free(Instance *instance) {
     if (instance->started && instance->type.stop)
         instance->type.stop(enter(instance));
-    host.activity->since = host.activity->trigger = 0;
+    host.activity->since = 0;
+    host.activity->trigger = 0;
     g_queue_remove(&host.instances, instance);
     context_clear(&instance->context);
     output_close(&instance->output);
@@ -154,7 +156,8 @@ static void leave(Instance *instance, TrancheResult result, int64_t notice) {
         send_with_changes(instance, message);
         instance->trouble_is_news = false;
     }
-    host.activity->since = host.activity->trigger = 0;
+    host.activity->since = 0;
+    host.activity->trigger = 0;
 }
 
 static void instance_start(Instance *instance, Record message) {

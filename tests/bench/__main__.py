@@ -29,5 +29,14 @@ else:
             with contextlib.closing(Container("release", work, options.broker)) as machine:
                 for tool in ["stamp", "latency", "faulty-disk.so"]:
                     shutil.copy(machine.build / "tests" / tool, work)
-                machine.run(PYTHON, "-B", "-m", "bench", "--inside", name, env={"PYTHONPATH": "/srv/tranche/tests"},
-                            stdout=None, timeout=3600)
+                machine.run(
+                    PYTHON,
+                    "-B",
+                    "-m",
+                    "bench",
+                    "--inside",
+                    name,
+                    env={"PYTHONPATH": "/srv/tranche/tests"},
+                    stdout=None,
+                    timeout=3600,
+                )

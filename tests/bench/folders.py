@@ -14,8 +14,9 @@ def loop(folder, command, count):
     """Runs the command for each file, and ends after `count` of them."""
     script = f"""inotifywait -m -e moved_to --format %w%f {folder} |
         {{ n=0; while [ $n -lt {count} ] && read -r f; do {command} "$f"; n=$((n + 1)); done; echo; }}"""
-    process = subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                               start_new_session=True, **account("alice"))
+    process = subprocess.Popen(
+        ["sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **account("alice")
+    )
     while b"established" not in process.stderr.readline():
         pass
     return process
@@ -52,8 +53,12 @@ def burst():
         end(process)
         return took
 
-    tranche, peer = medians(ours, theirs, rounds=5)
+    def bare():
+        return seconds(f"seq {BURST} | xargs -P2 -n1 /bin/true", "alice")
+
+    tranche, peer, floor = medians(ours, theirs, bare, rounds=5)
     compare("5,000 renamed files, 2 slots", "s", tranche, "inotifywait loop", peer)
+    compare("5,000 renamed files, 2 slots", "s", tranche, "xargs -P2, with no files to watch", floor)
 
 
 def arrival():
@@ -61,8 +66,9 @@ def arrival():
     stamp = f"{HERE}/stamp {HERE}/fifo"
     sh(f"mkdir ours theirs; tranchectl trigger add arrival file -o path=ours -- {stamp}", "alice")
     process = loop("theirs", stamp, 10**6)
-    tranche, peer = medians(*(lambda folder=folder: latency(f"rename new {folder}", "alice")
-                              for folder in ["ours", "theirs"]), rounds=5)
+    tranche, peer = medians(
+        *(lambda folder=folder: latency(f"rename new {folder}", "alice") for folder in ["ours", "theirs"]), rounds=5
+    )
     end(process)
     compare("rename to first instruction", "ms", tranche, "inotifywait loop", peer)
 

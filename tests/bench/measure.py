@@ -20,8 +20,12 @@ def sh(script, user="root"):
 
 def seconds(script, user="root"):
     """Timed by the shell itself, so that starting it does not count."""
-    out = subprocess.run(["bash", "-ec", f'start=$EPOCHREALTIME; {{ {script}; }} >/dev/null; echo $start $EPOCHREALTIME'],
-                         stdout=subprocess.PIPE, check=True, **account(user)).stdout
+    out = subprocess.run(
+        ["bash", "-ec", f"start=$EPOCHREALTIME; {{ {script}; }} >/dev/null; echo $start $EPOCHREALTIME"],
+        stdout=subprocess.PIPE,
+        check=True,
+        **account(user),
+    ).stdout
     start, end = map(float, out.split())
     return end - start
 

@@ -29,9 +29,12 @@ def throughput():
     prepare()
     for user, who in USERS.items():
         ours, tsp, xargs, checksum, tsp_checksum = medians(
-            lambda: seconds(TRUE, user), lambda: spooler("/bin/true", user),
+            lambda: seconds(TRUE, user),
+            lambda: spooler("/bin/true", user),
             lambda: seconds("xargs -P2 -n1 /bin/true <thousand", user),
-            lambda: seconds(EACH.format("checksum FILE=tiny"), user), lambda: spooler("sha256sum tiny", user))
+            lambda: seconds(EACH.format("checksum FILE=tiny"), user),
+            lambda: spooler("sha256sum tiny", user),
+        )
         compare(f"1,000 x /bin/true, {who}", "s", ours, "task-spooler", tsp)
         compare(f"1,000 x /bin/true, {who}", "s", ours, "xargs -P2", xargs)
         compare(f"1,000 x checksum, {who}", "s", checksum, "task-spooler, sha256sum", tsp_checksum)
@@ -44,12 +47,17 @@ def start():
     stamp = f"{HERE}/stamp {HERE}/fifo"
     for user, who in USERS.items():
         sh("tsp -S 2", user)
-        connected, process, tsp = medians(
+        bare, connected, process, tsp = medians(
+            lambda: latency(f"spawn {stamp}", user),
             lambda: latency(f"bus io.tranche.Queue1.default {HERE}/stamp", user),
             lambda: latency(f"spawn /usr/bin/tranchectl submit -- {stamp}", user),
-            lambda: latency(f"spawn /usr/bin/tsp {stamp}", user), rounds=5)
+            lambda: latency(f"spawn /usr/bin/tsp {stamp}", user),
+            rounds=5,
+        )
         compare(f"submit to first instruction, connected client, {who}", "ms", connected, "task-spooler", tsp)
         compare(f"submit to first instruction, tranchectl, {who}", "ms", process, "task-spooler", tsp)
+
+    row("the same with no queue at all (posix_spawn)", f"{bare:.3g} ms")
 
     def cold():
         sh("systemctl stop tranche-default.slice; sleep 0.2")
@@ -65,12 +73,20 @@ def backlog():
     times = sorted(seconds("tranchectl submit --each many -- /bin/true {}", "alice") for _ in range(10))
     row("accepting 100,000 batches in one call, median and worst of 10", f"{times[5]:.2f} s, {times[-1]:.2f} s")
     time.sleep(1)
-    row("daemon with a million waiting, resident and peak",
-        f"{daemon_status('VmRSS') / 1024:.1f} MiB, {daemon_status('VmHWM') / 1024:.1f} MiB")
+    row(
+        "daemon with a million waiting, resident and peak",
+        f"{daemon_status('VmRSS') / 1024:.1f} MiB, {daemon_status('VmHWM') / 1024:.1f} MiB",
+    )
 
     def both(work, script, count, peer="empty queue"):
-        full, empty = medians(*(lambda name=name: seconds(f"for i in {{1..{count}}}; do {script.format(name)}; done",
-                                                          "root") * 1000 / count for name in ["default", "empty"]))
+        full, empty = medians(
+            *(
+                lambda name=name: seconds(f"for i in {{1..{count}}}; do {script.format(name)}; done", "root")
+                * 1000
+                / count
+                for name in ["default", "empty"]
+            )
+        )
         compare(f"{work}, with a million waiting", "ms", full, peer, empty)
 
     both("start-up", "systemctl restart tranche@{}", 3)
@@ -85,10 +101,12 @@ def disk():
     count = Path("/var/lib/tranche/default/syncs")
 
     def preload(setting):
-        sh(f"""mkdir -p /etc/systemd/system/tranche@default.service.d; cp faulty-disk.so /usr/lib/
+        sh(
+            f"""mkdir -p /etc/systemd/system/tranche@default.service.d; cp faulty-disk.so /usr/lib/
             printf '[Service]\\nEnvironment=LD_PRELOAD=/usr/lib/faulty-disk.so {setting}\\n' \
                 >/etc/systemd/system/tranche@default.service.d/disk.conf
-            systemctl daemon-reload; systemctl restart tranche@default; tranchectl submit --wait -- true""")
+            systemctl daemon-reload; systemctl restart tranche@default; tranchectl submit --wait -- true"""
+        )
 
     for slots in [2, 16]:
         sh(f"tranchectl set slots={slots}")
@@ -97,8 +115,10 @@ def disk():
             sh(TRUE)
             count.write_text("")
             took = seconds(TRUE)
-            row(f"1,000 x /bin/true, {slots} slots, {disk}",
-                f"{1000 / took:.0f} a second, {count.stat().st_size / 1000:.2f} syncs a batch")
+            row(
+                f"1,000 x /bin/true, {slots} slots, {disk}",
+                f"{1000 / took:.0f} a second, {count.stat().st_size / 1000:.2f} syncs a batch",
+            )
 
 
 def idle():

@@ -25,8 +25,9 @@ class Container(Machine):
         self.spawner = self.init = None
         # Without systemd on the host, each container needs a cgroup of its own to be told from the others.
         trees = [] if Path("/run/systemd/system").exists() else ["systemd", "unified"]
-        self.cgroups = [Path("/sys/fs/cgroup", tree, self.folder.name) for tree in trees
-                        if Path("/sys/fs/cgroup", tree).is_dir()]
+        self.cgroups = [
+            Path("/sys/fs/cgroup", tree, self.folder.name) for tree in trees if Path("/sys/fs/cgroup", tree).is_dir()
+        ]
         try:
             self.make_root(broker)
             self.boot()
@@ -50,17 +51,22 @@ class Container(Machine):
         # The leak checker needs ptrace, which the daemon's sandbox forbids.
         (root / "etc/systemd/system.conf").write_text(
             f"[Manager]\nDefaultEnvironment=ASAN_OPTIONS={ASAN_OPTIONS}:detect_leaks=0"
-            f" UBSAN_OPTIONS={UBSAN_OPTIONS} G_DEBUG=fatal-criticals\n")
+            f" UBSAN_OPTIONS={UBSAN_OPTIONS} G_DEBUG=fatal-criticals\n"
+        )
         (root / "etc/systemd/system/console-getty.service").symlink_to("/dev/null")
         if broker:
             (root / "etc/systemd/system/dbus.service").symlink_to("/usr/lib/systemd/system/dbus-broker.service")
 
-        accounts = "".join(path.read_text() for top in [Path("/"), self.stage]
-                           for path in sorted(top.glob("usr/lib/sysusers.d/*.conf")))
+        accounts = "".join(
+            path.read_text()
+            for top in [Path("/"), self.stage]
+            for path in sorted(top.glob("usr/lib/sysusers.d/*.conf"))
+        )
         accounts += "".join(f"u {name} {uid} - /home/{name} /bin/bash\n" for name, uid in USERS.items())
         accounts += "m alice tranche\nm bob tranche\n"
-        subprocess.run(["systemd-sysusers", f"--root={root}", "-"], input=accounts, text=True, check=True,
-                       capture_output=True)
+        subprocess.run(
+            ["systemd-sysusers", f"--root={root}", "-"], input=accounts, text=True, check=True, capture_output=True
+        )
         for name, uid in USERS.items():
             (root / "home" / name).mkdir(mode=0o700, parents=True)
             os.chown(root / "home" / name, uid, uid)
@@ -74,13 +80,32 @@ class Container(Machine):
         options = [] if Path("/run/systemd/system").exists() else ["--keep-unit"]
         with open(self.folder / "log", "w") as log:
             self.spawner = subprocess.Popen(
-                ["systemd-nspawn", "--quiet", "--boot", f"--directory={self.root}", "--register=no", *options,
-                 "--machine", self.folder.name.replace("_", "x").replace(".", "-"), "--private-network",
-                 "--link-journal=no", "--timezone=off", "--resolv-conf=off", "--console=passive",
-                 f"--overlay=/usr:{self.stage}/usr:{self.folder}/upper:/usr", f"--bind={self.work}",
-                 f"--bind-ro={REPOSITORY}:/srv/tranche", "systemd.firstboot=off", "systemd.unit=multi-user.target"],
-                env={**os.environ, "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"}, preexec_fn=self.join_cgroups,
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                [
+                    "systemd-nspawn",
+                    "--quiet",
+                    "--boot",
+                    f"--directory={self.root}",
+                    "--register=no",
+                    *options,
+                    "--machine",
+                    self.folder.name.replace("_", "x").replace(".", "-"),
+                    "--private-network",
+                    "--link-journal=no",
+                    "--timezone=off",
+                    "--resolv-conf=off",
+                    "--console=passive",
+                    f"--overlay=/usr:{self.stage}/usr:{self.folder}/upper:/usr",
+                    f"--bind={self.work}",
+                    f"--bind-ro={REPOSITORY}:/srv/tranche",
+                    "systemd.firstboot=off",
+                    "systemd.unit=multi-user.target",
+                ],
+                env={**os.environ, "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"},
+                preexec_fn=self.join_cgroups,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
 
         def find_init():
             assert self.spawner.poll() is None, (self.folder / "log").read_text()
@@ -107,12 +132,33 @@ class Container(Machine):
 
     def command_line(self, argv, user, env, cwd):
         user = user or "root"
-        env = {"PATH": "/usr/sbin:/usr/bin", "HOME": f"/home/{user}", "LANG": "C.UTF-8",
-               "XDG_RUNTIME_DIR": f"/run/user/{USERS.get(user, 0)}", "ASAN_OPTIONS": ASAN_OPTIONS,
-               "UBSAN_OPTIONS": UBSAN_OPTIONS, "G_SLICE": "always-malloc", **env}
-        return ["nsenter", "--target", str(self.init), "--all", "setpriv", f"--reuid={user}", f"--regid={user}",
-                "--init-groups", "--pdeathsig=KILL", "env", "-i", "-C", cwd,
-                *(f"{name}={value}" for name, value in env.items()), *argv]
+        env = {
+            "PATH": "/usr/sbin:/usr/bin",
+            "HOME": f"/home/{user}",
+            "LANG": "C.UTF-8",
+            "XDG_RUNTIME_DIR": f"/run/user/{USERS.get(user, 0)}",
+            "ASAN_OPTIONS": ASAN_OPTIONS,
+            "UBSAN_OPTIONS": UBSAN_OPTIONS,
+            "G_SLICE": "always-malloc",
+            **env,
+        }
+        return [
+            "nsenter",
+            "--target",
+            str(self.init),
+            "--all",
+            "setpriv",
+            f"--reuid={user}",
+            f"--regid={user}",
+            "--init-groups",
+            "--pdeathsig=KILL",
+            "env",
+            "-i",
+            "-C",
+            cwd,
+            *(f"{name}={value}" for name, value in env.items()),
+            *argv,
+        ]
 
     def path(self, inside):
         """Where a path of the container is seen from outside."""
@@ -128,12 +174,14 @@ class Container(Machine):
 
     def add_polkit_rule(self, body):
         self.path("/etc/polkit-1/rules.d/50-test.rules").write_text(
-            f"polkit.addRule(function(action, subject) {{ {body} }});\n")
+            f"polkit.addRule(function(action, subject) {{ {body} }});\n"
+        )
         self.run("systemctl", "restart", "polkit")
 
     def sanitizer_reports(self):
-        return self.run("journalctl", "-q", "-o", "cat", "--grep", "Sanitizer|runtime error:|GLib-|^ERROR:",
-                        status=None).stdout
+        return self.run(
+            "journalctl", "-q", "-o", "cat", "--grep", "Sanitizer|runtime error:|GLib-|^ERROR:", status=None
+        ).stdout
 
     def close(self):
         if self.spawner:

@@ -40,8 +40,13 @@ class Machine:
 
     def start(self, *argv, user=None, env=None, cwd=None, **options):
         argv = [word if isinstance(word, bytes) else str(word) for word in argv]
-        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
-                   "errors": "surrogateescape", **options}
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "errors": "surrogateescape",
+            **options,
+        }
         process = subprocess.Popen(self.command_line(argv, user, env or {}, cwd or self.work), **options)
         self.started = [other for other in self.started if other.poll() is None] + [process]
         return process

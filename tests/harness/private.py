@@ -23,8 +23,14 @@ class PrivateBus(Machine):
             "G_SLICE": "always-malloc",
             "G_DEBUG": "fatal-criticals",
         }
-        bus = self.start("dbus-daemon", f"--config-file={REPOSITORY}/tools/private-bus.conf", "--print-address",
-                         "--address", self.env["DBUS_SESSION_BUS_ADDRESS"], stderr=subprocess.DEVNULL)
+        bus = self.start(
+            "dbus-daemon",
+            f"--config-file={REPOSITORY}/tools/private-bus.conf",
+            "--print-address",
+            "--address",
+            self.env["DBUS_SESSION_BUS_ADDRESS"],
+            stderr=subprocess.DEVNULL,
+        )
         assert bus.stdout.readline(), "dbus-daemon did not start"
 
     def command_line(self, argv, user, env, cwd):

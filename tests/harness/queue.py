@@ -80,8 +80,18 @@ class Queue:
         return self.ctl("logs", batch, **options).stdout
 
     def busctl(self, verb, path, *words, user=None, **options):
-        return self.machine.run("busctl", *self.scope, "--json=short", "--", verb, self.bus_name, QUEUE_PATH + path,
-                                *words, user=user or self.user, **options)
+        return self.machine.run(
+            "busctl",
+            *self.scope,
+            "--json=short",
+            "--",
+            verb,
+            self.bus_name,
+            QUEUE_PATH + path,
+            *words,
+            user=user or self.user,
+            **options,
+        )
 
     def call(self, path, interface, member, *arguments, **options):
         out = self.busctl("call", path, f"io.tranche.{interface}", member, *arguments, **options).stdout
@@ -93,14 +103,16 @@ class Queue:
     def client(self, code, user=None, **options):
         """Runs Python with the names of bus_client.py, and gives what it prints as JSON."""
         prelude = Path(__file__).with_name("bus_client.py").read_text()
-        out = self.machine.run(PYTHON, "-c", f"{prelude}\n{code}", self.bus_name, *self.scope,
-                               user=user or self.user, **options).stdout
+        out = self.machine.run(
+            PYTHON, "-c", f"{prelude}\n{code}", self.bus_name, *self.scope, user=user or self.user, **options
+        ).stdout
         return json.loads(out)
 
     def pids(self, word):
         """Of the processes that have this word in their command line, or as their program's name."""
-        return [pid for pid, argv in self.machine.processes()
-                if argv and (word in argv or argv[0].endswith("/" + word))]
+        return [
+            pid for pid, argv in self.machine.processes() if argv and (word in argv or argv[0].endswith("/" + word))
+        ]
 
     def workers(self):
         return [pid for pid, argv in self.machine.processes() if argv[1:2] == ["serve"]]
@@ -148,8 +160,11 @@ class DirectQueue(Queue):
 
     def preload(self, library, **env):
         """For the next start."""
-        self.env = {"LD_PRELOAD": self.machine.build / f"tests/{library}.so", **env,
-                    "ASAN_OPTIONS": self.machine.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+        self.env = {
+            "LD_PRELOAD": self.machine.build / f"tests/{library}.so",
+            **env,
+            "ASAN_OPTIONS": self.machine.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+        }
 
     def daemon_log(self):
         return (self.work / "daemon.log").read_text()

@@ -71,7 +71,8 @@ def test_a_queue_that_is_not_there_says_how_to_make_it(queue):
 
 
 def test_the_bus_gives_named_errors(queue):
-    results = queue.client('''
+    results = queue.client(
+        """
 submit = lambda job, params={}, options={}: call("Submit", "sa{sv}a{sv}", job, params, options)
 done([
     submit("nope"),
@@ -88,7 +89,8 @@ done([
     call("SubmitMany", "a(sa{sv}a{sv})a{sv}", [("checksum", {"FILE": ("s", "/a")}, {}), ("checksum", {}, {})], {}),
     call("SubmitEach", "sa{sv}a{sv}ay", "command", {}, {"argv": ("as", ["true"])}, b"no end"),
     call("Abort", path="/batch/9", interface="Batch1"),
-])''')
+])"""
+    )
     expected = [
         ("NoSuchJob", "nope"),
         ("InvalidArgument", "parameter FILE is of type path, and was given a number"),
@@ -111,7 +113,7 @@ done([
 
 
 def test_nonsense_on_the_workers_socket_harms_nothing(private):
-    code = '''
+    code = """
 import socket, struct, sys
 frame = lambda body: struct.pack("<I", len(body)) + body
 for data in [b"\\xff" * 9, frame(b"no end"), frame(b"say=result\\0batch=1\\0"), frame(b"say=hello\\0worker=1\\0")]:
@@ -119,7 +121,7 @@ for data in [b"\\xff" * 9, frame(b"no end"), frame(b"say=result\\0batch=1\\0"), 
         door.connect(sys.argv[1])
         door.sendall(data)
         print(door.recv(99)[4:])
-'''
+"""
     batch = private.gated()
     private.reach("running", batch)
     out = private.machine.run("python3", "-c", code, private.work / "tranche/test/worker.sock").stdout

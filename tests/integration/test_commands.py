@@ -31,8 +31,9 @@ def test_each_way_to_fail_has_its_status_and_reason(queue):
         queue.submit("--", "./plain"): "cannot run ./plain: Permission denied",
         queue.sh("kill -SEGV $$"): "killed by signal 11 (SIGSEGV, Segmentation fault)",
         queue.submit("--timeout", "50ms", "--", "sleep", "60"): "timed out after 50ms",
-        queue.submit("--", "true", cwd=queue.work / "gone"):
-            f"cannot enter the directory {queue.work}/gone: No such file or directory",
+        queue.submit(
+            "--", "true", cwd=queue.work / "gone"
+        ): f"cannot enter the directory {queue.work}/gone: No such file or directory",
         queue.sh('echo nonsense >"$TRANCHE_OUTPUT"'): "$TRANCHE_OUTPUT: line 1 is not KEY=VALUE",
     }
     (queue.work / "gone").rmdir()
@@ -62,8 +63,12 @@ def test_a_command_has_the_callers_directory_environment_and_mask(queue):
     (queue.work / "bin/own").write_text('pwd; umask; echo "$A|$B|$TRANCHE_BATCH|$TRANCHE_QUEUE|$INVOCATION_ID"\n')
     (queue.work / "bin/own").chmod(0o755)
     line = queue.ctl_line("submit", "--follow", "B=param", "--", "own")
-    out = queue.machine.sh('umask 027; PATH=$PWD/bin:$PATH; exec "$@"', *line, user=queue.user,
-                           env={"A": "x y", "B": "lost", "TRANCHE_BATCH": "99"})
+    out = queue.machine.sh(
+        'umask 027; PATH=$PWD/bin:$PATH; exec "$@"',
+        *line,
+        user=queue.user,
+        env={"A": "x y", "B": "lost", "TRANCHE_BATCH": "99"},
+    )
     assert out == f"1\n{queue.work}\n0027\nx y|param|1|test|\n"
     assert "x y" not in queue.ctl("show", 1).stdout + json.dumps(queue.show(1))
 
@@ -72,8 +77,18 @@ def test_bytes_that_are_not_utf8_arrive_untouched(every_queue):
     queue = every_queue
     odd = os.fsdecode(b"\xff\xfe %n $(x) \xef\xbf\xbe")
     (queue.work / odd).mkdir()
-    batch = queue.submit("--wait", f"P={odd}", "--", "sh", "-c", 'printf "%s\\n" "$1" "$E" "$P" "${PWD##*/}"', "sh",
-                         odd, env={"E": odd}, cwd=queue.work / odd)
+    batch = queue.submit(
+        "--wait",
+        f"P={odd}",
+        "--",
+        "sh",
+        "-c",
+        'printf "%s\\n" "$1" "$E" "$P" "${PWD##*/}"',
+        "sh",
+        odd,
+        env={"E": odd},
+        cwd=queue.work / odd,
+    )
     assert queue.logs(batch) == f"{odd}\n" * 4
     assert queue.show(batch)["argv"][-1] == "\\xff\\xfe %n $(x) \\xef\\xbf\\xbe"
     assert queue.outcome(queue.submit("--", odd))[1].startswith("cannot run \\xff\\xfe")
@@ -145,20 +160,24 @@ def test_each_makes_a_batch_of_every_line(queue):
 def test_each_reads_files_as_people_save_them(private):
     (private.work / "items").write_bytes(b"\xef\xbb\xbfone\r\n\r\n  \r\ntwo \rthree")
     assert private.ctl("submit", "--each", "items", "--follow", "--", "echo", "<{}>").stdout == (
-        "1\n2\n3\n<one>\n<two >\n<three>\n")
+        "1\n2\n3\n<one>\n<two >\n<three>\n"
+    )
     out = private.ctl("submit", "--each", "-", "--null", "--follow", "--", "echo", "{}", stdin="a\nb\0").stdout
     assert out == "4\na\nb\n"
     (private.work / "items").write_text("one\n", encoding="utf-16")
     assert "UTF-16" in private.refused("submit", "--each", "items", "--", "true")
 
 
-@pytest.mark.parametrize("command", [
-    ["sh", "-c", "echo {}"],
-    ["/bin/bash", "-euo", "pipefail", "-c", "cat {}"],
-    ["env", "A=1", "bash", "-lc", "-o", "pipefail", "{}"],
-    ["python3.11", "-c", "print('{}')"],
-    ["flock", "lock", "--command={}"],
-])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["sh", "-c", "echo {}"],
+        ["/bin/bash", "-euo", "pipefail", "-c", "cat {}"],
+        ["env", "A=1", "bash", "-lc", "-o", "pipefail", "{}"],
+        ["python3.11", "-c", "print('{}')"],
+        ["flock", "lock", "--command={}"],
+    ],
+)
 def test_a_placeholder_in_a_script_is_refused(private, command):
     assert '"$ITEM"' in private.refused("submit", "--each", "-", "--", *command, stdin="x\n")
     assert private.statuses() == []
@@ -166,7 +185,8 @@ def test_a_placeholder_in_a_script_is_refused(private, command):
 
 def test_a_params_file_is_read_as_people_type_it(private):
     (private.work / "params").write_bytes(
-        b'\xef\xbb\xbf# note\r\n\r\nA = 1 \r\nexport B="two words"\r\nC=$HOME=x\r\nD=from file\r\n')
+        b'\xef\xbb\xbf# note\r\n\r\nA = 1 \r\nexport B="two words"\r\nC=$HOME=x\r\nD=from file\r\n'
+    )
     batch = private.submit("--params", "params", "D=typed", "--", "true")
     assert private.show(batch)["params"] == {"A": "1", "B": "two words", "C": "$HOME=x", "D": "typed"}
     (private.work / "params").write_text("A=1\n\nB: 2\n")
@@ -182,7 +202,7 @@ def test_logs_keep_long_empty_and_unfinished_lines(every_queue):
 
 def test_follow_shows_output_as_it_comes(every_queue):
     queue = every_queue
-    batch = queue.sh('echo early; while [ ! -e gate ]; do sleep 0.02; done; echo late')
+    batch = queue.sh("echo early; while [ ! -e gate ]; do sleep 0.02; done; echo late")
     follower = queue.ctl_start("logs", "-f", batch)
     assert follower.stdout.readline() == "early\n"
     time.sleep(0.1)

@@ -70,7 +70,11 @@ def test_a_renamed_file_fires_at_once_under_any_name(every_queue):
     shown = every_queue.show(1)
     assert (shown["trigger"], shown["params"]) == ("drop", {"FILE": f"{drop.path}/plain.csv"})
     history = every_queue.json("trigger", "show", "drop")["history"]
-    assert (history[1]["batch"], history[1]["status"], history[1]["text"]) == (1, "finished", f"FILE={drop.path}/plain.csv")
+    assert (history[1]["batch"], history[1]["status"], history[1]["text"]) == (
+        1,
+        "finished",
+        f"FILE={drop.path}/plain.csv",
+    )
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -140,8 +144,13 @@ def test_only_final_names_and_regular_files_count(queue):
     (drop.folder(drop.path / "below") / "d").write_text("d")
     drop.expect()
     assert [drop.why(name) for name in ["a.csv.filepart", ".b.csv.Xy12", "link", "below/d", "none", "/etc/passwd"]] == [
-        "its name is a temporary one", "it is hidden", "it is not a regular file", "the trigger is not recursive",
-        "there is no such file", "it is not in the trigger's folder"]
+        "its name is a temporary one",
+        "it is hidden",
+        "it is not a regular file",
+        "the trigger is not recursive",
+        "there is no such file",
+        "it is not in the trigger's folder",
+    ]
     (drop.path / "a.csv.filepart").rename(drop.path / "a.csv")
     (drop.path / ".b.csv.Xy12").rename(drop.path / "b.csv")
     os.link(queue.work / "c", drop.path / "c.csv")
@@ -160,7 +169,10 @@ def test_patterns_and_a_size_threshold(private):
     drop.deliver("small.csv")
     drop.expect("a.csv=big", "B.CSV=big", "c.tmp=big")
     assert [drop.why(name) for name in ["test.csv", "d.txt", "small.csv"]] == [
-        "its name is excluded", "its name does not match", "it is smaller than min-size"]
+        "its name is excluded",
+        "its name does not match",
+        "it is smaller than min-size",
+    ]
     with open(drop.path / "small.csv", "a") as file:
         file.write("xx")
     drop.expect("a.csv=big", "B.CSV=big", "c.tmp=big", "small.csv=xxx")
@@ -169,8 +181,11 @@ def test_patterns_and_a_size_threshold(private):
 def test_recursion_follows_new_and_moved_folders(queue):
     drop = Drop(queue)
     drop.add("recursive=yes", "exclude=skip")
-    queue.machine.sh("""mkdir -p in/a/b/c in/skip in/.git tree/sub; echo 1 >in/a/b/c/f; echo 2 >in/skip/f
-        echo 3 >in/.git/f; echo 4 >tree/sub/f; ln -s /etc in/link; mv tree in/""", user=queue.user)
+    queue.machine.sh(
+        """mkdir -p in/a/b/c in/skip in/.git tree/sub; echo 1 >in/a/b/c/f; echo 2 >in/skip/f
+        echo 3 >in/.git/f; echo 4 >tree/sub/f; ln -s /etc in/link; mv tree in/""",
+        user=queue.user,
+    )
     drop.expect("a/b/c/f=1", "tree/sub/f=4")
     (drop.path / "a").rename(queue.work / "away")
     (queue.work / "away/b/c/g").write_text("5")
@@ -222,7 +237,8 @@ def test_an_overflow_gives_a_rescan(system):
     until(lambda: system.json("status")["counts"]["held"] >= count, timeout=100)
     time.sleep(2 * SETTLE)
     assert sorted(row["summary"] for row in system.json("list")) == sorted(
-        f"FILE={drop.path}/{number}" for number in range(count))
+        f"FILE={drop.path}/{number}" for number in range(count)
+    )
 
 
 def test_a_missing_folder_is_a_state_that_mends_itself(queue):
@@ -273,7 +289,9 @@ def test_a_network_file_system_is_polled_by_itself(private):
     private.start()
     drop = Drop(private)
     drop.add()
-    assert not any("inotify" in os.readlink(fd) for pid in private.workers() for fd in Path(f"/proc/{pid}/fd").iterdir())
+    assert not any(
+        "inotify" in os.readlink(fd) for pid in private.workers() for fd in Path(f"/proc/{pid}/fd").iterdir()
+    )
     drop.deliver("a")
     drop.expect("a=x")
 
@@ -356,11 +374,13 @@ def test_a_value_that_the_job_refuses_fails_its_own_batch(private):
 
 def test_a_thousand_folders_share_one_inotify_instance(system):
     system.machine.sh("mkdir $(seq 1000)", user="alice")
-    system.client(f'''
+    system.client(
+        f"""
 for number in range(1, 1001):
     call("AddTrigger", "ssa{{sv}}sa{{sv}}a{{sv}}", f"t{{number}}", "file",
          {{"path": ("s", f"{system.work}/{{number}}"), "settle": ("s", "0")}}, "checksum", {{}}, {{}})
-done(None)''')
+done(None)"""
+    )
     system.restart()
     until(lambda: [row["state"] for row in system.json("trigger", "list")] == ["active"] * 1000)
     system.machine.sh("for n in $(seq 1000); do echo $n >$n/file; done")
@@ -372,8 +392,9 @@ done(None)''')
 def test_move_needs_no_code_and_must_not_feed_its_own_trigger(queue):
     drop = Drop(queue)
     for settings, target in [([], "in"), (["-o", "recursive=yes"], "in/sub/")]:
-        assert "its own trigger" in queue.refused("trigger", "add", "x", "file", "-o", "path=in", *settings, "copy",
-                                                  f"TO={target}")
+        assert "its own trigger" in queue.refused(
+            "trigger", "add", "x", "file", "-o", "path=in", *settings, "copy", f"TO={target}"
+        )
     drop.add("min-size=2", job=["move", "TO=in/out"])
     drop.deliver("small")
     drop.deliver("big", "big")

@@ -16,8 +16,18 @@ def feed(queue, chance, acknowledged, enough):
             continue
         codes = [chance.randrange(4) for _ in range(chance.randint(1, 30))]
         repeatable = chance.random() < 0.5
-        result = queue.ctl("submit", "--each", "-", f"--repeatable={repeatable}", "--", "sh", "-c", WORK, status=None,
-                           stdin="".join(f"{code} {chance.choice([0, 0, 1, 4])}\n" for code in codes))
+        result = queue.ctl(
+            "submit",
+            "--each",
+            "-",
+            f"--repeatable={repeatable}",
+            "--",
+            "sh",
+            "-c",
+            WORK,
+            status=None,
+            stdin="".join(f"{code} {chance.choice([0, 0, 1, 4])}\n" for code in codes),
+        )
         if result.returncode == 0:
             for batch, code in zip(result.stdout.split(), codes, strict=True):
                 assert acknowledged.setdefault(int(batch), (code, repeatable, result)) == (code, repeatable, result)
@@ -27,7 +37,9 @@ def strike(queue, chance, workers_too):
     target = chance.choice(["daemon", "daemon", "worker", "both"]) if workers_too else "daemon"
     workers = queue.workers()
     if target != "daemon" and workers:
-        queue.kill(*chance.sample(workers, chance.randint(1, len(workers))), name=chance.choice(["KILL", "KILL", "TERM"]))
+        queue.kill(
+            *chance.sample(workers, chance.randint(1, len(workers))), name=chance.choice(["KILL", "KILL", "TERM"])
+        )
     if target != "worker":
         queue.kill_daemon()
         time.sleep(chance.choice([0, 0, 0.05]))
@@ -66,7 +78,8 @@ def run_under_fire(queue, request, kills, workers_too):
         else:
             assert ended and ended[-1] == begun[-1], row
             assert (row["status"], row["reason"]) == (
-                ("functional-error", f"exited with status {code}") if code else ("finished", "")), row
+                ("functional-error", f"exited with status {code}") if code else ("finished", "")
+            ), row
     counts = collections.Counter(row["status"] for row in rows.values())
     assert {status: count for status, count in queue.json("status")["counts"].items() if count} == counts
     print(f"seed {seed}: {kills} kills, {len(acknowledged)} acknowledged, {dict(counts)}")

@@ -20,8 +20,10 @@ def moment(text):
 
 def test_priority_then_arrival(private):
     private.manage("pause")
-    batches = [noting(private, name, "--priority", priority)
-               for name, priority in [("a", 0), ("b", -1), ("c", 5), ("d", 0), ("e", 5), ("f", 0)]]
+    batches = [
+        noting(private, name, "--priority", priority)
+        for name, priority in [("a", 0), ("b", -1), ("c", 5), ("d", 0), ("e", 5), ("f", 0)]
+    ]
     private.ctl("priority", 9, batches[-1])
     private.ctl("priority", -2, batches[0])
     assert private.show(batches[0])["reason"] == "the queue is paused"
@@ -69,10 +71,15 @@ def test_hold_release_restart_and_remove_leave_a_history(queue):
     queue.manage("restart", batch)
     shown = queue.wait(batch)
     assert [(row["attempt"], row["status"], row["exit_code"]) for row in shown["attempts"]] == [
-        (1, "functional-error", 1), (2, "finished", 0)]
+        (1, "functional-error", 1),
+        (2, "finished", 0),
+    ]
     admin = "root" if queue.user else shown["owner"]
     assert [(row["action"], row["user"]) for row in shown["history"]] == [
-        ("submit", shown["owner"]), ("release", shown["owner"]), ("restart", admin)]
+        ("submit", shown["owner"]),
+        ("release", shown["owner"]),
+        ("restart", admin),
+    ]
     assert abs(moment(shown["history"][-1]["done_at"]) - time.time()) < 60
     assert queue.logs(batch) == "1\n2\n"
     queue.ctl("remove", batch)
@@ -85,12 +92,17 @@ def test_removing_a_waiting_batch_answers_those_who_wait(private):
     running = private.gated()
     private.reach("running", running)
     assert "must be aborted first" in private.refused("remove", running)
-    assert private.client(f'''
+    assert (
+        private.client(
+            f"""
 bus.send(message("Wait", path="/batch/{batch}", interface="Batch1"), serial=77)
 bus.send(message("Remove", path="/batch/{batch}", interface="Batch1"))
 while (reply := bus.receive()).header.fields.get(HeaderFields.reply_serial) != 77:
     pass
-done(answer(reply))''') == ["aborted"]
+done(answer(reply))"""
+        )
+        == ["aborted"]
+    )
 
 
 def test_at(private):
@@ -115,7 +127,12 @@ def test_after_needs_success_and_after_any_does_not(private):
     private.restart()
     private.open_gate()
     private.ctl("wait", "--all")
-    assert private.statuses(needs_good, needs_both, needs_that, any_end) == ["finished", "aborted", "aborted", "finished"]
+    assert private.statuses(needs_good, needs_both, needs_that, any_end) == [
+        "finished",
+        "aborted",
+        "aborted",
+        "finished",
+    ]
     assert private.show(needs_both)["reason"] == f"it needs batch {bad} to succeed, which ended as functional-error"
     assert private.outcome(private.submit("--after", bad, "--", "true"))[0] == "aborted"
     assert private.outcome(private.submit("--after", good, "--", "true"))[0] == "finished"
@@ -133,8 +150,10 @@ def test_a_failed_chain_can_be_restarted(private):
 
 def test_a_long_chain_is_aborted_whole(private):
     first = private.submit("--hold", "--", "true")
-    private.client(f'''done(call("SubmitMany", "a(sa{{sv}}a{{sv}})a{{sv}}",
-        [("command", {{}}, {{"after": ("t", {first} + i)}}) for i in range(20000)], {{"argv": ("as", ["true"])}}))''')
+    private.client(
+        f"""done(call("SubmitMany", "a(sa{{sv}}a{{sv}})a{{sv}}",
+        [("command", {{}}, {{"after": ("t", {first} + i)}}) for i in range(20000)], {{"argv": ("as", ["true"])}}))"""
+    )
     private.ctl("abort", first)
     assert private.json("status")["counts"]["aborted"] == 20001
 
@@ -152,13 +171,16 @@ def test_retries_back_off(private):
 
     slow = private.submit("--retry", 1, "--retry-delay", "1h", "--", "false")
     assert until(lambda: "next retry at" in (reason := private.show(slow)["reason"]) and reason).endswith(
-        "(last time: exited with status 1)")
+        "(last time: exited with status 1)"
+    )
 
 
 def test_a_lock_keeps_batches_apart_and_in_order(private):
     private.configure("Slots=4")
     holder = private.gated("--lock", "db")
-    waiting = private.each(range(30), "--lock", "db", "--", "sh", "-c", "mkdir held && echo $ITEM >>order && rmdir held")
+    waiting = private.each(
+        range(30), "--lock", "db", "--", "sh", "-c", "mkdir held && echo $ITEM >>order && rmdir held"
+    )
     assert private.outcome(private.submit("--lock", "other", "--", "true"))[0] == "finished"
     assert private.show(waiting[5])["reason"] == f'batch {holder} holds the lock "db"'
     private.ctl("abort", waiting[0])
@@ -225,7 +247,8 @@ def test_nothing_starts_while_the_machine_is_busy(system):
     (system.work / "pressure").mkdir()
     (system.work / "io").rename(system.work / "pressure/io")
     (drop_in / "figures.conf").write_text(
-        f"[Service]\nBindReadOnlyPaths={system.work}/loadavg:/proc/loadavg {system.work}/pressure:/proc/pressure\n")
+        f"[Service]\nBindReadOnlyPaths={system.work}/loadavg:/proc/loadavg {system.work}/pressure:/proc/pressure\n"
+    )
     system.systemctl("daemon-reload")
     system.restart()
     system.configure("MaxLoad=4\nMaxPressure=20")

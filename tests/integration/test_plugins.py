@@ -35,9 +35,13 @@ def test_checksum(every_queue):
     (queue.work / "data").write_bytes(data)
     assert queue.wait(queue.submit("checksum", "FILE=data"))["outputs"] == {"sha256": hashlib.sha256(data).hexdigest()}
     assert queue.outcome(queue.submit("checksum", "file=/nope")) == (
-        "functional-error", "cannot read /nope: No such file or directory")
+        "functional-error",
+        "cannot read /nope: No such file or directory",
+    )
     assert queue.outcome(queue.submit("checksum", "FILE=/dev/zero")) == (
-        "functional-error", "/dev/zero is not a regular file")
+        "functional-error",
+        "/dev/zero is not a regular file",
+    )
 
 
 def test_each_call_comes_in_order_under_its_status(every_queue):
@@ -75,7 +79,9 @@ def test_the_four_results_from_each_call(private):
         assert private.outcome(private.submit("plain", f"execute={result}")) == (name, "execute said so" * bool(result))
     assert private.outcome(private.submit("cycle", "init=1")) == ("finished-with-warnings", "init said so")
     assert private.outcome(private.submit("cycle", trace.param, "after_submit=2")) == (
-        "functional-error", "after_submit: after_submit said so")
+        "functional-error",
+        "after_submit: after_submit said so",
+    )
     assert private.outcome(private.submit("cycle", trace.param, "init=3")) == ("technical-error", "init said so")
     private.ctl("wait", "--all")
     assert trace.calls() == ["after_submit 0", "after_submit 0", "init 1", "finish 3"]
@@ -104,16 +110,63 @@ def test_each_run_has_a_fresh_process(private):
 def test_typed_parameters_and_their_getters(queue):
     queue.add_plugin("probe")
     (queue.work / "secret").write_text("hunter2\n")
-    shown = queue.wait(queue.submit(
-        "types", "s= é ", "D=+125.00", "F=1e-3", "B=Yes", "DAY=31.01.2027", "AT=2027-01-31 22:00 +01:00", b"RAW=\xff",
-        "P=a/b", "SPAN=1h 30min", "C=GREEN", "SECRET=secret", "SIZE=1.5K", "L=a", "L=b"))
+    shown = queue.wait(
+        queue.submit(
+            "types",
+            "s= é ",
+            "D=+125.00",
+            "F=1e-3",
+            "B=Yes",
+            "DAY=31.01.2027",
+            "AT=2027-01-31 22:00 +01:00",
+            b"RAW=\xff",
+            "P=a/b",
+            "SPAN=1h 30min",
+            "C=GREEN",
+            "SECRET=secret",
+            "SIZE=1.5K",
+            "L=a",
+            "L=b",
+        )
+    )
     assert shown["outputs"] == {
-        "S": " é ", "I": "7", "D": "125.00", "F": "0.001", "B": "1", "DAY": "2027-01-31", "AT": "1801429200000000",
-        "RAW": "\\xff", "P": f"{queue.work}/a/b", "SPAN": "5400000000", "C": "green", "SECRET": "7 bytes",
-        "SIZE": "1536", "L": "a+b"}
+        "S": " é ",
+        "I": "7",
+        "D": "125.00",
+        "F": "0.001",
+        "B": "1",
+        "DAY": "2027-01-31",
+        "AT": "1801429200000000",
+        "RAW": "\\xff",
+        "P": f"{queue.work}/a/b",
+        "SPAN": "5400000000",
+        "C": "green",
+        "SECRET": "7 bytes",
+        "SIZE": "1536",
+        "L": "a+b",
+    }
     assert shown["params"]["I"] == "7" and "hunter2" not in json.dumps(shown)
-    batch, _ = queue.call("", "Queue1", "Submit", "sa{sv}a{sv}", "types", 4, "S", "s", "x", "I", "i", -5, "B", "b",
-                          "true", "F", "d", 0.1, 0)
+    batch, _ = queue.call(
+        "",
+        "Queue1",
+        "Submit",
+        "sa{sv}a{sv}",
+        "types",
+        4,
+        "S",
+        "s",
+        "x",
+        "I",
+        "i",
+        -5,
+        "B",
+        "b",
+        "true",
+        "F",
+        "d",
+        0.1,
+        0,
+    )
     assert [queue.wait(batch)["outputs"][name] for name in "IBF"] == ["-5", "1", "0.1"]
 
 
@@ -122,8 +175,14 @@ def test_the_log_has_four_levels(queue):
     batch = queue.submit("--wait", "talk")
     lines = [json.loads(line) for line in queue.ctl("--json", "logs", batch).stdout.splitlines()]
     assert [(line["stream"], line["priority"], line["text"]) for line in lines] == [
-        ("stdout", 6, "printed"), ("log", 7, "debug"), ("log", 6, "info"), ("log", 6, "in two lines"),
-        ("log", 4, "warning"), ("log", 3, "error"), ("log", 3, "emergency")]
+        ("stdout", 6, "printed"),
+        ("log", 7, "debug"),
+        ("log", 6, "info"),
+        ("log", 6, "in two lines"),
+        ("log", 4, "warning"),
+        ("log", 3, "error"),
+        ("log", 3, "emergency"),
+    ]
     # The fourth is the link to the worker, and closes on exec.
     assert queue.show(batch)["outputs"] == {"descriptors": "4"}
 
@@ -238,8 +297,13 @@ def test_a_plugin_that_users_can_change_is_not_loaded(system):
 def test_neither_the_daemon_nor_root_loads_a_plugin(system):
     system.add_plugin("hangs")
     listing = system.ctl_start("plugins")
-    loader = until(lambda: [pid for pid in system.workers() if "hangs-plugin" in system.machine.sh(
-        'cat "/proc/$1/maps"', pid, status=None)])[0]
+    loader = until(
+        lambda: [
+            pid
+            for pid in system.workers()
+            if "hangs-plugin" in system.machine.sh('cat "/proc/$1/maps"', pid, status=None)
+        ]
+    )[0]
     assert system.machine.sh('ps -o user:20= "$1"', loader).strip() == "tranche-catalog"
     assert "-plugin.so" not in system.machine.sh('cat "/proc/$1/maps"', system.daemon_pid())
     system.kill(loader)

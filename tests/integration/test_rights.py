@@ -53,9 +53,12 @@ METHODS = {
 
 
 def test_every_method_has_a_row():
-    declared = {f"{interface.get('name').split('.')[-1]}.{method.get('name')}"
-                for file in REPOSITORY.glob("dbus/*.xml") for interface in tree.parse(file).iter("interface")
-                for method in interface.iter("method")}
+    declared = {
+        f"{interface.get('name').split('.')[-1]}.{method.get('name')}"
+        for file in REPOSITORY.glob("dbus/*.xml")
+        for interface in tree.parse(file).iter("interface")
+        for method in interface.iter("method")
+    }
     assert declared == set(METHODS)
 
 
@@ -65,8 +68,11 @@ def test_each_method_as_each_kind_of_user(both_buses):
         paths = {"Queue1": "", "Batch1": f"/batch/{queue.submit('--wait', '--', 'true')}", "Job1": "/job/checksum"}
         trigger = queue.json("trigger", "add", f"for-{user}", "schedule", "-ocalendar=2099-01-01", "--", "true")
         paths["Trigger1"] = f"/trigger/{trigger['id']}"
-        calls = [f'call("{name.split(".")[1]}", {arguments}, path="{paths[name.split(".")[0]]}",'
-                 f' interface="{name.split(".")[0]}")' for name, (arguments, _) in METHODS.items()]
+        calls = [
+            f'call("{name.split(".")[1]}", {arguments}, path="{paths[name.split(".")[0]]}",'
+            f' interface="{name.split(".")[0]}")'
+            for name, (arguments, _) in METHODS.items()
+        ]
         results = queue.client(f"done([{', '.join(calls)}])", user=user)
         for (name, (_, allowed)), result in zip(METHODS.items(), results, strict=True):
             denied = isinstance(result, dict) and result["error"] in DENIED
@@ -86,7 +92,9 @@ def test_each_batch_runs_as_its_user_and_no_other_can_read_it(both_buses):
         assert (row["owner"], row["status"], row["reason"], row["summary"]) == (user, "functional-error", "", "")
         assert queue.journal(f"TRANCHE_BATCH={batches[user]}", user=other) == []
     assert queue.json("remove", "--all", user="bob") == {"done": 1, "skipped": 0}
-    assert "hush" not in queue.machine.sh("cat /run/systemd/transient/*; ps axww; systemctl show 'tranche*'", user="carol")
+    assert "hush" not in queue.machine.sh(
+        "cat /run/systemd/transient/*; ps axww; systemctl show 'tranche*'", user="carol"
+    )
     assert "Permission denied" in queue.machine.run("ls", "/var/lib/tranche/test", user="alice", status=2).stderr
     assert "membership of the group tranche" in queue.refused("submit", "--", "true", user="carol")
 
@@ -96,18 +104,22 @@ def test_a_priority_above_0_takes_a_right(system):
     batch = system.submit("--hold", "--priority", -5, "--", "true")
     system.ctl("priority", 0, batch)
     assert "manage-batches" in system.refused("priority", 1, batch)
-    smuggled = system.client('''done(call("SubmitMany", "a(sa{sv}a{sv})a{sv}",
-        [("command", {}, {}), ("command", {}, {"priority": ("i", 1)})], {"argv": ("as", ["true"])}))''')
+    smuggled = system.client(
+        """done(call("SubmitMany", "a(sa{sv}a{sv})a{sv}",
+        [("command", {}, {}), ("command", {}, {"priority": ("i", 1)})], {"argv": ("as", ["true"])}))"""
+    )
     assert smuggled["error"] in DENIED and system.statuses() == ["held"]
 
 
 def test_polkit_rules_see_the_queue_and_the_job(both_buses):
     queue = both_buses
-    queue.machine.add_polkit_rule('''
+    queue.machine.add_polkit_rule(
+        """
         if (subject.user == "carol" && action.lookup("queue") == "test" && action.lookup("job") == "checksum")
             return polkit.Result.YES;
         if (subject.user == "bob" && action.id == "io.tranche.manage-queue")
-            return polkit.Result.YES;''')
+            return polkit.Result.YES;"""
+    )
     clients = [queue.ctl_start("submit", "--wait", "checksum", "FILE=/etc/hosts", user="carol") for _ in range(12)]
     assert [client.wait(30) for client in clients] == [0] * 12
     assert "may not submit" in queue.refused("submit", "--", "true", user="carol")
@@ -125,12 +137,15 @@ def test_without_polkit_the_answer_is_no(system):
     system.submit("--wait", "--", "true")
 
 
-@pytest.mark.parametrize("change, reason", [
-    ("gpasswd -d alice tranche", "alice may no longer submit to this queue"),
-    ("chmod 0 /etc/shadow; chage -E 2020-01-01 alice", "the account alice has expired"),
-    ("chmod 640 /etc/shadow; chage -E 2020-01-01 alice", "the account alice has expired"),
-    ("sed -i /^alice:/d /etc/passwd", "there is no account with the uid 1000"),
-])
+@pytest.mark.parametrize(
+    "change, reason",
+    [
+        ("gpasswd -d alice tranche", "alice may no longer submit to this queue"),
+        ("chmod 0 /etc/shadow; chage -E 2020-01-01 alice", "the account alice has expired"),
+        ("chmod 640 /etc/shadow; chage -E 2020-01-01 alice", "the account alice has expired"),
+        ("sed -i /^alice:/d /etc/passwd", "there is no account with the uid 1000"),
+    ],
+)
 def test_nothing_starts_with_a_right_that_is_gone(system, change, reason):
     system.submit("--wait", "--", "true")
     system.manage("pause")

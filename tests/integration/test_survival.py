@@ -69,7 +69,9 @@ def test_a_start_that_never_reached_the_worker_is_made_again(private):
     # As if the daemon had died between its commit and its message.
     worker = int(next((private.state / "spool").iterdir()).name, 16)
     with sqlite3.connect(private.state / "queue.db") as store:
-        store.execute("UPDATE batches SET status = 2, attempt = 1, started = 1, worker = ? WHERE id = ?", (worker, batch))
+        store.execute(
+            "UPDATE batches SET status = 2, attempt = 1, started = 1, worker = ? WHERE id = ?", (worker, batch)
+        )
         store.execute("UPDATE OR REPLACE counts SET status = 2 WHERE status = 1")
     store.close()
     private.start()
@@ -222,11 +224,14 @@ def test_io_errors_refuse_new_work_and_lose_no_result(private):
     assert private.statuses() == ["functional-error", "finished"] and starts(private) == [running, waiting]
 
 
-@pytest.mark.parametrize("damage, expected", [
-    ("PRAGMA user_version = 99", "has format 99, from a newer version of Tranche"),
-    ("PRAGMA application_id = 1", "is not a store of Tranche"),
-    (None, "file is not a database"),
-])
+@pytest.mark.parametrize(
+    "damage, expected",
+    [
+        ("PRAGMA user_version = 99", "has format 99, from a newer version of Tranche"),
+        ("PRAGMA application_id = 1", "is not a store of Tranche"),
+        (None, "file is not a database"),
+    ],
+)
 def test_a_store_that_cannot_be_used_is_left_alone(private, damage, expected):
     private.stop()
     path = private.state / "queue.db"
@@ -250,7 +255,10 @@ def test_a_backup_of_a_busy_queue_can_be_restored(queue):
     queue.manage("backup", "copy.db")
     copy = queue.work / "copy.db"
     assert copy.stat().st_mode & 0o777 == 0o600
-    assert queue.machine.run("sqlite3", copy, "PRAGMA integrity_check; SELECT count(*) FROM batches").stdout == "ok\n1501\n"
+    assert (
+        queue.machine.run("sqlite3", copy, "PRAGMA integrity_check; SELECT count(*) FROM batches").stdout
+        == "ok\n1501\n"
+    )
     assert "cannot write" in queue.manage("backup", "/nowhere/copy.db", status=2).stderr
     queue.stop()
     queue.machine.sh('rm -f "$1"/queue.db*; cp copy.db "$1/queue.db"', queue.state_inside)

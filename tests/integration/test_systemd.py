@@ -39,8 +39,10 @@ def test_an_idle_queue_never_wakes(system):
     until(lambda: len(system.workers()) == 1)
 
     def wake_ups():
-        return [system.machine.path(f"/proc/{pid}/status").read_text().split("voluntary_ctxt_switches:")[1].split()[0]
-                for pid in pids]
+        return [
+            system.machine.path(f"/proc/{pid}/status").read_text().split("voluntary_ctxt_switches:")[1].split()[0]
+            for pid in pids
+        ]
 
     pids = [system.daemon_pid(), *system.workers()]
 
@@ -55,7 +57,9 @@ def test_an_idle_queue_never_wakes(system):
 
 def test_workers_are_units_in_the_queues_slice_and_are_reused(under_systemd):
     queue = SystemdQueue(under_systemd.machine, "night-run", bool(under_systemd.scope))
-    first, second = queue.each("ab", "--wait", "--", "sh", "-c", "grep ^0:: /proc/self/cgroup; grep NoNew /proc/self/status")
+    first, second = queue.each(
+        "ab", "--wait", "--", "sh", "-c", "grep ^0:: /proc/self/cgroup; grep NoNew /proc/self/status"
+    )
     assert queue.logs(first) == queue.logs(second)
     assert "/tranche.slice/tranche-night\\x2drun.slice/tranche-night-run-worker-" in queue.logs(first)
     assert "NoNewPrivs:\t0" in queue.logs(first)
@@ -64,14 +68,35 @@ def test_workers_are_units_in_the_queues_slice_and_are_reused(under_systemd):
 
 
 def test_limits_reach_the_unit(system):
-    limits = ["MemoryMax=1G", "memoryhigh=512M", "CPUQuota=50%", "CPUWeight=20", "IOWeight=30", "TasksMax=40", "Nice=7",
-              "PrivateTmp=yes", "PrivateNetwork=yes"]
+    limits = [
+        "MemoryMax=1G",
+        "memoryhigh=512M",
+        "CPUQuota=50%",
+        "CPUWeight=20",
+        "IOWeight=30",
+        "TasksMax=40",
+        "Nice=7",
+        "PrivateTmp=yes",
+        "PrivateNetwork=yes",
+    ]
     system.machine.sh("touch /tmp/outside")
-    batch = system.sh("cat /proc/self/cgroup; nice; ls /tmp; readlink /proc/self/ns/net", "--wait",
-                      *(f"-p{limit}" for limit in limits), cwd="/")
+    batch = system.sh(
+        "cat /proc/self/cgroup; nice; ls /tmp; readlink /proc/self/ns/net",
+        "--wait",
+        *(f"-p{limit}" for limit in limits),
+        cwd="/",
+    )
     unit = worker_unit(system, batch)
-    expected = {"MemoryMax": str(2**30), "MemoryHigh": str(2**29), "CPUQuotaPerSecUSec": "500ms", "CPUWeight": "20",
-                "IOWeight": "30", "TasksMax": "40", "User": "1000", "KillMode": "mixed"}
+    expected = {
+        "MemoryMax": str(2**30),
+        "MemoryHigh": str(2**29),
+        "CPUQuotaPerSecUSec": "500ms",
+        "CPUWeight": "20",
+        "IOWeight": "30",
+        "TasksMax": "40",
+        "User": "1000",
+        "KillMode": "mixed",
+    }
     assert {name: system.unit_property(name, unit) for name in expected} == expected
     nice, network = system.logs(batch).splitlines()[-2:]
     assert nice == "7" and network != system.machine.sh("readlink /proc/self/ns/net").strip()
@@ -80,13 +105,21 @@ def test_limits_reach_the_unit(system):
 
 def test_no_other_unit_property_gets_through(system):
     for given, expected in [
-        ("User=root", 'unknown property "User"'), ("ExecStartPre=/bin/id", "unknown property"),
-        ("Nice=-5", "at least 0"), ("CPUWeight=5000", "at most 100"), ("CPUQuota=2", "a percentage"),
-        ("MemoryMax=1G\nUser=root", "is not a size"), ("MemoryMax", "not of the form KEY=VALUE"),
+        ("User=root", 'unknown property "User"'),
+        ("ExecStartPre=/bin/id", "unknown property"),
+        ("Nice=-5", "at least 0"),
+        ("CPUWeight=5000", "at most 100"),
+        ("CPUQuota=2", "a percentage"),
+        ("MemoryMax=1G\nUser=root", "is not a size"),
+        ("MemoryMax", "not of the form KEY=VALUE"),
     ]:
         assert expected in system.refused("submit", "-p", given, "--", "true")
-    assert 'unknown option "limit"' in system.busctl(
-        "call", "", "io.tranche.Queue1", "SubmitCommand", "asa{sv}", 1, "true", 1, "limit", "s", "Nice=-5", status=1).stderr
+    assert (
+        'unknown option "limit"'
+        in system.busctl(
+            "call", "", "io.tranche.Queue1", "SubmitCommand", "asa{sv}", 1, "true", 1, "limit", "s", "Nice=-5", status=1
+        ).stderr
+    )
 
 
 def test_a_kill_for_lack_of_memory_is_reported_as_such(system):
@@ -98,8 +131,10 @@ def test_a_kill_for_lack_of_memory_is_reported_as_such(system):
     system.machine.run("mount", "--bind", events.parent, "/sys/fs/cgroup" + system.unit_property("ControlGroup", unit))
     assert "signal 9" in system.outcome(system.sh("kill -KILL $$", "-pMemoryMax=64M"))[1]
     events.chmod(0o666)
-    batch = system.sh(f"sleep 0.1; cat /proc/$$/oom_score_adj; printf 'oom 1\\noom_kill 1\\n' >{events}; kill -KILL $$",
-                      "-pMemoryMax=64M")
+    batch = system.sh(
+        f"sleep 0.1; cat /proc/$$/oom_score_adj; printf 'oom 1\\noom_kill 1\\n' >{events}; kill -KILL $$",
+        "-pMemoryMax=64M",
+    )
     assert system.outcome(batch) == ("technical-error", "killed because it ran out of memory")
     assert system.logs(batch) == "900\n"
 
@@ -121,8 +156,11 @@ def test_events_have_ids_with_catalog_entries(system):
     system.wait(batch)
     entries = system.journal("TRANCHE_QUEUE=test", f"TRANCHE_BATCH={batch}")
     assert [entry["MESSAGE"] for entry in entries] == [
-        "Batch 1 (command) submitted by alice", "Batch 1 (command): waiting", "Batch 1 (command): running",
-        "Batch 1 (command): functional-error: exited with status 1"]
+        "Batch 1 (command) submitted by alice",
+        "Batch 1 (command): waiting",
+        "Batch 1 (command): running",
+        "Batch 1 (command): functional-error: exited with status 1",
+    ]
     system.machine.run("journalctl", "--update-catalog")
     explained = system.machine.run("journalctl", "-x", f"MESSAGE_ID={entries[-1]['MESSAGE_ID']}").stdout
     assert "Batch 1 of the queue test has ended: functional-error" in explained
@@ -134,7 +172,9 @@ def test_events_have_ids_with_catalog_entries(system):
 def test_settings_are_read_as_people_type_them(every_queue):
     queue = every_queue
     queue.configure("")
-    queue.settings.write_bytes(b"\xef\xbb\xbf; note\r\n\r\n[queue]\r\n  slots = 2\r\n  Slots=3 \r\n# x\r\nOrder=Fair\r\n")
+    queue.settings.write_bytes(
+        b"\xef\xbb\xbf; note\r\n\r\n[queue]\r\n  slots = 2\r\n  Slots=3 \r\n# x\r\nOrder=Fair\r\n"
+    )
     queue.reload()
     assert (queue.json("status")["slots"], queue.json("status")["settings"]["Order"]) == (3, "fair")
     for text, expected in [

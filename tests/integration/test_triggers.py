@@ -26,8 +26,11 @@ class Pulse:
         os.write(self.writer, letters.encode())
 
     def calls(self, without="poll"):
-        return [line.split()[0] for line in self.fifo.with_suffix(".calls").read_text().splitlines()
-                if not line.startswith(without)]
+        return [
+            line.split()[0]
+            for line in self.fifo.with_suffix(".calls").read_text().splitlines()
+            if not line.startswith(without)
+        ]
 
 
 def counts(queue):
@@ -67,15 +70,38 @@ def test_what_is_wrong_is_refused_when_a_trigger_is_added(private):
 
 
 def test_a_triggers_batches_get_its_options_directory_and_environment(queue):
-    queue.ctl("trigger", "add", "t", "file", "-opath=in", "--retry", 1, "--retry-delay", 0, "--priority", -2, "--lock", "{}",
-              "A=param", "--", "sh", "-c", 'echo "$A $B $FILE"; pwd; false', env={"B": "hush"})
+    queue.ctl(
+        "trigger",
+        "add",
+        "t",
+        "file",
+        "-opath=in",
+        "--retry",
+        1,
+        "--retry-delay",
+        0,
+        "--priority",
+        -2,
+        "--lock",
+        "{}",
+        "A=param",
+        "--",
+        "sh",
+        "-c",
+        'echo "$A $B $FILE"; pwd; false',
+        env={"B": "hush"},
+    )
     assert "fires with a value for FILE" in queue.refused("trigger", "fire", "t")
     shown = queue.wait(int(queue.ctl("trigger", "fire", "t", "FILE=x").stdout))
     assert (shown["priority"], shown["attempt"], shown["options"]["lock"]) == (-2, 2, f"{queue.work}/x")
     assert queue.logs(1) == f"param hush {queue.work}/x\n{queue.work}\n" * 2
     assert "hush" not in queue.ctl("--json", "trigger", "show", "t").stdout
     assert [queue.get("/trigger/1", "Trigger1", name) for name in ["Name", "Type", "State", "NextFire"]] == [
-        "t", "file", "failing", 0]
+        "t",
+        "file",
+        "failing",
+        0,
+    ]
     assert queue.get("/trigger/1", "Trigger1", "LastFired") > 0
     queue.ctl("trigger", "remove", "t")
     assert queue.json("trigger", "list") == [] and queue.statuses() == ["functional-error"]
@@ -102,8 +128,9 @@ def test_a_plugin_is_polled_and_may_act_by_itself_as_its_owner(system):
     pulse.send("l")
     until(lambda: pulse.calls(without="start").count("poll") >= 2)
     assert pulse.fifo.with_suffix(".calls").read_text().startswith("start 1001\n")
-    assert [(entry["MESSAGE"], entry["_UID"]) for entry in system.journal("TRANCHE_QUEUE=test", "TRANCHE_TRIGGER=p")] == [
-        ("acted by itself", "1001")]
+    assert [
+        (entry["MESSAGE"], entry["_UID"]) for entry in system.journal("TRANCHE_QUEUE=test", "TRANCHE_TRIGGER=p")
+    ] == [("acted by itself", "1001")]
     pulse.send("f")
     until(lambda: "has no job to submit" in system.daemon_log())
 
@@ -111,8 +138,12 @@ def test_a_plugin_is_polled_and_may_act_by_itself_as_its_owner(system):
 def test_a_plugin_that_fails_crashes_or_hangs_is_started_again(queue):
     queue.configure("TriggerTimeout=1s")
     culprit, bystander = Pulse(queue, "culprit", "--", "true"), Pulse(queue, "bystander", "--", "true")
-    for letter, reason in [("e", "told to fail"), ("c", "the plugin was killed by signal 11"),
-                           ("h", "the plugin did not return within 1s"), ("u", "passed UNDECLARED, which it does not")]:
+    for letter, reason in [
+        ("e", "told to fail"),
+        ("c", "the plugin was killed by signal 11"),
+        ("h", "the plugin did not return within 1s"),
+        ("u", "passed UNDECLARED, which it does not"),
+    ]:
         starts = culprit.calls().count("start")
         culprit.send(letter)
         until(lambda: reason in queue.daemon_log())
@@ -166,7 +197,9 @@ def test_the_example_trigger(private):
 
 
 def test_a_batch_trigger_fires_once_after_the_retries(queue):
-    queue.ctl("trigger", "add", "alert", "batch", "-ostatus=failed", "--", "sh", "-c", "echo $BATCH $STATUS >>alerts; false")
+    queue.ctl(
+        "trigger", "add", "alert", "batch", "-ostatus=failed", "--", "sh", "-c", "echo $BATCH $STATUS >>alerts; false"
+    )
     options = ["--retry", 2, "--retry-delay", 0]
     queue.sh('test "$TRANCHE_ATTEMPT" = 3', *options)
     always = queue.submit(*options, "--", "false")
@@ -178,12 +211,21 @@ def test_a_batch_trigger_fires_once_after_the_retries(queue):
 
 def test_batch_triggers_chain_and_never_loop(private):
     private.add_plugin("probe")
-    for name, settings, job in [("a", ["-ojob=checksum"], ["plain"]), ("b", ["-ojob=plain"], ["checksum", "FILE=x"]),
-                                ("c", [], ["--", "true"]), ("d", ["-ojob=command"], ["--", "true"])]:
+    for name, settings, job in [
+        ("a", ["-ojob=checksum"], ["plain"]),
+        ("b", ["-ojob=plain"], ["checksum", "FILE=x"]),
+        ("c", [], ["--", "true"]),
+        ("d", ["-ojob=command"], ["--", "true"]),
+    ]:
         private.ctl("trigger", "add", name, "batch", *settings, *job)
     private.submit("checksum", "FILE=x")
     private.ctl("wait", "--all")
-    assert sorted(private.show(row["id"]).get("trigger", "") for row in private.json("list", "--all")) == ["", "a", "b", "c"]
+    assert sorted(private.show(row["id"]).get("trigger", "") for row in private.json("list", "--all")) == [
+        "",
+        "a",
+        "b",
+        "c",
+    ]
 
 
 def test_triggers_belong_to_their_users(both_buses):
@@ -193,7 +235,10 @@ def test_triggers_belong_to_their_users(both_buses):
     assert "may not submit" in queue.refused("trigger", "add", "t", "batch", "--", "true", user="carol")
     queue.submit("checksum", "FILE=x")
     queue.ctl("wait", "--all")
-    assert sorted(queue.logs(batch, user="root") for batch in [2, 3]) == ["alice\n", "root\n"] and len(queue.statuses()) == 3
+    assert (
+        sorted(queue.logs(batch, user="root") for batch in [2, 3]) == ["alice\n", "root\n"]
+        and len(queue.statuses()) == 3
+    )
     for verb in ["show", "fire", "disable", "remove"]:
         assert "polkit action" in queue.refused("trigger", verb, "alice/same", user="bob")
     queue.ctl("trigger", "remove", "same", "bob/same", user="root")

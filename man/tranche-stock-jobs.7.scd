@@ -1,0 +1,44 @@
+tranche-stock-jobs(7)
+
+# NAME
+
+tranche-stock-jobs - the jobs that come with Tranche
+
+# command
+
+Runs a command line, without a shell. Its parameters may have any name, and are
+added to its environment together with these:
+
+*TRANCHE_QUEUE*, *TRANCHE_BATCH*, *TRANCHE_ATTEMPT*
+	The queue's name, the batch's id, and 1 for the first attempt.
+
+*TRANCHE_OUTPUT*
+	A file. Lines of _KEY_=_VALUE_ written to it become the batch's outputs.
+
+Submitted over D-Bus with no *environment* option, it gets only *PATH*, *HOME*,
+*USER*, *LOGNAME*, *SHELL*, *LANG* and the like, and runs in the home directory.
+
+# checksum
+
+Gives the SHA-256 of *FILE* as the output *sha256*. It is repeatable.
+
+# copy, move
+
+Put *FILE* into the folder *TO*, which is created if missing. The file appears
+there whole and synced, or not at all, with its time of change. Across file
+systems, a move removes the original only after that. The output *path* is where
+it went.
+
+*NAME*
+	A new name.
+
+*EXISTING*
+	If the name is taken: *keep-both* (the default) calls the new file
+	_NAME.1.EXT_ and so on; *replace*; or *fail*.
+
+*copy* is repeatable: a later attempt recognizes the copy that an earlier one
+made. *move* is not.
+
+# SEE ALSO
+
+*tranchectl*(1), *tranche-triggers*(7), *tranche-plugin*(3)

@@ -1,0 +1,62 @@
+tranche.conf(5)
+
+# NAME
+
+tranche.conf - the settings of a batch queue
+
+# SYNOPSIS
+
+_/etc/tranche/queues/QUEUE.conf_++
+_~/.config/tranche/queues/QUEUE.conf_
+
+# DESCRIPTION
+
+The file is optional, and is read at the start and on *systemctl reload*. If it
+is wrong, a reload fails with the line and keeps the settings as they were.
+
+```
+[Queue]
+Slots=4
+Order=fair
+KeepFor=7d
+```
+
+*tranchectl set slots=8* overrides any setting but *SubmitGroup=*. The override
+is stored, and lasts until it is set to nothing or the file's value changes.
+
+# SETTINGS
+
+*Slots=* (1)
+	How many batches run at once, up to 1024.
+
+*SubmitGroup=* (tranche)
+	Its members may submit. Empty for none.
+
+*Order=* (fifo)
+	Among equal priorities, *fifo* starts the oldest. *fair* starts that of the
+	user with the fewest slots in use, taking turns.
+
+*KeepFor=* (30d)
+	How long a batch is kept after its end; two seconds at the least. One that
+	is *interrupted*, or that an open batch names with *--after*, stays.
+
+*GracePeriod=* (5s)
+	From SIGTERM to SIGKILL.
+
+*TriggerTimeout=* (30s)
+	How long one call of a trigger plugin may take before it counts as hung.
+
+*MaxLoad=* (0)
+	Start nothing while the one-minute load is above this. 0 is no limit.
+
+*MaxPressure=* (0)
+	Start nothing while CPU, memory or I/O pressure (*some avg10* in
+	_/proc/pressure_) is above this percentage. 0 is no limit.
+
+*MaxWaiting=* (2000000), *MaxTriggers=* (10000), *MaxPendingCalls=* (4096)
+	For each user but root: batches that are waiting or held, triggers, and
+	calls such as *Wait* that have not been answered.
+
+# SEE ALSO
+
+*tranched*(8), *tranchectl*(1)

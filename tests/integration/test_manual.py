@@ -1,0 +1,74 @@
+"""The manual names all that the product has, and its examples work."""
+import re
+import subprocess
+import xml.etree.ElementTree as tree
+
+from harness.machine import REPOSITORY
+
+
+def page(name):
+    return (REPOSITORY / f"man/{name}.scd").read_text()
+
+
+def missing(names, text):
+    return {name for name in names if not re.search(rf"\*\.?{re.escape(name)}=?\*", text)}
+
+
+def examples(text):
+    return re.findall(r"^```(?:sh)?\n(.*?)^```", text, re.M | re.S)
+
+
+def test_every_verb_and_option(private):
+    overview = private.ctl("--help").stdout
+    verbs = re.findall(r"^  (\w+(?: \w+)?) +[A-Z]", overview, re.M)
+    helps = "".join(private.ctl(*verb.split(), "--help").stdout for verb in verbs)
+    options = set(re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", helps, re.M))
+    assert len(verbs) > 25 and missing([*verbs, *options], page("tranchectl.1")) == set()
+    assert set(re.findall(r"\*(--\w[\w-]*)\*", page("tranchectl.1"))) == options
+
+
+def test_every_setting_job_and_trigger_type(private):
+    assert missing(private.json("status")["settings"], page("tranche.conf.5")) == set()
+    for name, default in re.findall(r"\*(\w+)=\* \((\w+)\)", page("tranche.conf.5")):
+        assert private.json("status")["settings"][name] == default
+    for kind in private.json("trigger", "types"):
+        assert (
+            missing([*kind["passes"], *(one["name"] for one in kind["settings"])], page("tranche-triggers.7")) == set()
+        )
+    for job in private.json("jobs"):
+        names = [one["name"] for one in private.json("jobs", job["name"])["parameters"]]
+        assert job["name"] in page("tranche-stock-jobs.7") and missing(names, page("tranche-stock-jobs.7")) == set()
+
+
+def test_every_member_error_and_plugin_call():
+    members = [
+        element.get("name")
+        for file in REPOSITORY.glob("dbus/*.xml")
+        for element in tree.parse(file).iter()
+        if element.tag in ("method", "property", "signal")
+    ]
+    assert missing(members, page("io.tranche.Queue1.5")) == set()
+    for error in re.findall(r"Error(\.\w+)\"", (REPOSITORY / "src/common/fault.c").read_text()):
+        assert f"{error}*" in page("io.tranche.Queue1.5")
+    header = (REPOSITORY / "src/include/tranche/plugin.h").read_text()
+    assert missing(re.findall(r"^static inline .*?(tranche_\w+)\(", header, re.M), page("tranche-plugin.3")) == set()
+    actions = [action.get("id") for action in tree.parse(REPOSITORY / "policy/io.tranche.policy").iter("action")]
+    assert missing(actions, page("tranched.8")) == set()
+
+
+def test_the_examples_run(system):
+    def run(text, user="alice"):
+        return system.machine.sh(text.replace("\\\\", "\\"), user=user)
+
+    assert 's "finished"' in run(examples(page("io.tranche.Queue1.5"))[0])
+    run(examples(page("tranche-triggers.7"))[0])
+    assert run("tranchectl trigger list").count("alice") == 4
+    system.configure(examples(page("tranche.conf.5"))[0])
+    assert system.json("status")["slots"] == 4
+    readme = (REPOSITORY / "README.md").read_text()
+    assert "sha256=" in run(next(text for text in examples(readme) if text.startswith("tranchectl")))
+
+
+def test_try_shows_a_true_outcome_after_a_kill():
+    out = subprocess.run([REPOSITORY / "tools/try"], capture_output=True, text=True, check=True, timeout=300).stdout
+    assert "Hello, world!" in out and re.search(r"4 command .* functional-error .* exited with status 3", out)
