@@ -30,6 +30,8 @@ glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 systemd = dependency('libsystemd', version: '>= 252')
 sqlite = dependency('sqlite3', version: '>= 3.37')
 inih = dependency('inih')
+yaml = dependency('yaml-0.1')
+maths = cc.find_library('m')
 jansson = dependency('jansson', version: '>= 2.13')
 smartcols = dependency('smartcols', include_type: 'system')
 

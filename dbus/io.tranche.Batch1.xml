@@ -46,6 +46,27 @@
   </method>
     <method name="Restart">
   </method>
+    <method name="RestartWith">
+      <arg type="a{sv}" name="params" direction="in" />
+      <arg type="a{sv}" name="options" direction="in" />
+    </method>
+    <method name="ListSteps">
+      <arg type="aa{sv}" name="steps" direction="out" />
+      <arg type="s" name="next" direction="out" />
+    </method>
+    <method name="ListStepsAfter">
+      <arg type="s" name="after" direction="in" />
+      <arg type="aa{sv}" name="steps" direction="out" />
+      <arg type="s" name="next" direction="out" />
+    </method>
+    <method name="Approve">
+      <arg type="s" name="step" direction="in" />
+      <arg type="s" name="comment" direction="in" />
+    </method>
+    <method name="Reject">
+      <arg type="s" name="step" direction="in" />
+      <arg type="s" name="comment" direction="in" />
+    </method>
     <method name="Hold">
   </method>
     <method name="Release">

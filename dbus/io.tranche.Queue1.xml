@@ -58,6 +58,10 @@
       <arg type="u" name="skipped" direction="out" />
       <arg type="t" name="next" direction="out" />
     </method>
+    <method name="ListApprovals">
+      <arg type="t" name="batch" direction="in" />
+      <arg type="a(tssssst)" name="approvals" direction="out" />
+    </method>
     <method name="ListJobs">
       <arg type="a(ssso)" name="jobs" direction="out" />
     </method>
@@ -102,7 +106,8 @@
       <arg type="a{sv}" name="settings" direction="in" />
     </method>
     <method name="Reload">
-  </method>
+      <arg type="as" name="problems" direction="out" />
+    </method>
     <method name="Backup">
       <arg type="h" name="copy" direction="out" />
     </method>

@@ -3,3 +3,4 @@ foreach name : ['hello', 'low-space']
     shared_module(name + '-plugin', source, dependencies: plugin_api, kwargs: plugin_options)
     install_data(source, install_dir: docdir / 'examples/plugin')
 endforeach
+install_data('jobs/backup.yaml', install_dir: docdir / 'examples/jobs')

@@ -32,7 +32,7 @@ again if the daemon restarts.
 and these: *argv*, the command line of the job *command*; *environment*, a list
 of _NAME_=_VALUE_; *umask*; and *relative-to*, the folder at which relative path
 parameters start. A *filter* has the keys *status*, *job*, *owner*, *before* and
-*newest-first*.
+*newest-first*. A job file is submitted by name once it is installed.
 
 # /io/tranche/Queue1
 
@@ -74,7 +74,11 @@ The interface *io.tranche.Queue1*, with the properties *Name*, *Version*,
 	Returns when nothing is waiting or running.
 
 *Pause*, *Resume*, *Drain*, *Set*, *Reload*
-	As the verbs of the same names.
+	As the verbs of the same names. *Reload* gives the problems of job files.
+
+*ListApprovals*
+	(batch, job, owner, step, message, group, expiry), of one batch or with 0 of
+	all.
 
 *Backup*
 	Gives a descriptor from which to read a copy of the store.
@@ -104,10 +108,20 @@ first 100 open batches, and the rest are there all the same.
 
 *OpenLog*
 	Gives a pipe. Each line is the time, the attempt, the line's number, its
-	stream, its priority, *.* (or *+* if it goes on in the next) and its text,
-	separated by tabs. A line that starts with *end* is the last. If the pipe
+	stream, its priority, *.* (or *+* if it goes on in the next), its step and its
+	text, separated by tabs. A line that starts with *end* is the last. If the pipe
 	closes before it, open it again with the options *after-attempt* and
 	*after-line*. The option *follow* keeps it open until the batch is over.
+
+*ListSteps*, *ListStepsAfter*
+	A page of the tree, as in *tranchectl --json show*. Pass _next_ on until it
+	is empty.
+
+*Approve*, *Reject*
+	The step may be "" if only one is waiting.
+
+*RestartWith*
+	Takes changed parameters, and the option *fresh*.
 
 *Abort*, *Restart*, *Hold*, *Release*, *Remove*, *SetPriority*
 	*Abort* returns at once, and a running batch ends when its processes have.
@@ -115,8 +129,8 @@ first 100 open batches, and the rest are there all the same.
 # /io/tranche/Queue1/job/NAME
 
 The interface *io.tranche.Job1*, with the properties *Name*, *Version*,
-*Description*, *Parameters*, *Restartable*, *Abortable* and *Repeatable*, and the
-method *Submit*. The name is escaped as by *sd_bus_path_encode*(3).
+*Description*, *Parameters*, *Restartable*, *Abortable*, *Repeatable*, *User* and
+*Steps* (depth, name, kind), and the method *Submit*. The name is escaped as by *sd_bus_path_encode*(3).
 
 # /io/tranche/Queue1/trigger/ID
 

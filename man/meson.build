@@ -4,6 +4,8 @@ foreach page : [
     'tranche-plugin.3',
     'io.tranche.Queue1.5',
     'tranche.conf.5',
+    'tranche.job.5',
+    'tranche-expressions.7',
     'tranche-stock-jobs.7',
     'tranche-triggers.7',
     'tranched.8',

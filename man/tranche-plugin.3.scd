@@ -2,14 +2,14 @@ tranche-plugin(3)
 
 # NAME
 
-tranche-plugin - write jobs and triggers for Tranche
+tranche-plugin - write jobs, step types and triggers for Tranche
 
 # SYNOPSIS
 
 ```
 #include <tranche/plugin.h>
 
-TRANCHE_PLUGIN(TRANCHE_JOBS(jobs), TRANCHE_TRIGGERS(triggers));
+TRANCHE_PLUGIN(TRANCHE_JOBS(jobs), TRANCHE_TASKS(tasks), TRANCHE_TRIGGERS(triggers));
 ```
 
 *cc -shared -fPIC -o hello-plugin.so hello.c*
@@ -97,6 +97,37 @@ These are for any call:
 
 *tranche_id*, *tranche_attempt*, *tranche_set_data*, *tranche_data*
 	The batch's or trigger's id; the attempt; a pointer of the plugin's own.
+
+*tranche_state_get*, *tranche_state_set*, *tranche_state_swap*
+	State that all runs of the job share. A swap sets a value only if no other
+	run has changed it.
+
+# STEPS
+
+In place of *execute*, a job may have *build*, which makes the tree that a job
+file would, with the keys of *tranche.job*(5).
+
+*tranche_add_map*, *tranche_add_list*
+	Add a node and give it.
+
+*tranche_add_text*, *tranche_add_formula*
+	Add a value as it is; or one in which *${...}* is filled in.
+
+A *TrancheTask* is a type of step, with typed inputs and outputs and the calls
+*run* and *rollback*. Each call has a fresh process. It has the calls of a job,
+and these:
+
+*tranche_checkpoint*, *tranche_resume_data*
+	Store the step's own data; get it back on a retry, a restart or an approval.
+
+*tranche_error_code*
+	Names the error for *catch* and *retry*.
+
+*tranche_exit*
+	Ends the whole job with a result.
+
+*tranche_ask_approval*, *tranche_approver*, *tranche_approval_comment*
+	Park the batch. Once it is approved, *run* is called again.
 
 # TRIGGERS
 

@@ -14,6 +14,7 @@ added to its environment together with these:
 
 *TRANCHE_OUTPUT*
 	A file. Lines of _KEY_=_VALUE_ written to it become the batch's outputs.
+	_KEY_+=_VALUE_ adds a line to one.
 
 Submitted over D-Bus with no *environment* option, it gets only *PATH*, *HOME*,
 *USER*, *LOGNAME*, *SHELL*, *LANG* and the like, and runs in the home directory.

@@ -110,7 +110,8 @@ Fires when a batch reaches a final status, which is after its retries. It passes
 	Only batches of this installed job.
 
 *status* (final)
-	A final status, *succeeded* or *failed*; it may be given several times.
+	A final status, *succeeded*, *failed* or *awaiting-approval*; it may be given
+	several times.
 
 Such triggers cannot loop. One never fires for a batch that stems from itself.
 It fires for a batch from another *batch* trigger only if *job* is set, and is

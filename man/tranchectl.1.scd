@@ -12,6 +12,7 @@ tranchectl - submit and manage batches
 
 A *job* is something that can be run. A *batch* is one queued run of a job, and
 runs as the user who submitted it. A plain command line is the job *command*.
+Wherever a _JOB_ is named, a file _NAME_*.yaml* will do: see *tranche.job*(5).
 
 Root and members of the queue's *SubmitGroup=* may submit. Owners control their
 own batches. Everything else asks polkit; see *tranched*(8).
@@ -117,6 +118,18 @@ your home directory, and its relative paths start from the current one.
 Runs a job on this terminal, with no queue, and prints its outputs. Killing
 *run* ends the work. With *--json*, the job's own stdout goes to stderr.
 
+*--state* _FOLDER_
+	Keep the steps and the job's state there, so that the same command resumes a
+	run that did not finish. *--fresh* starts over.
+
+*--approve*, *--reject*, *--comment* _TEXT_
+	Answer what the last run with this *--state* asked.
+
+*check* _FILE_, *graph* _FILE_, *schema*
+
+Report all that is wrong with a job file, with status 2 if anything is; write its
+steps for *dot*(1); write the JSON Schema of job files.
+
 # LOOKING
 
 *list* [_FILTER_] [*-a*, *--all*] [*-n*, *--limit* _N_]
@@ -124,10 +137,10 @@ Runs a job on this terminal, with no queue, and prints its outputs. Killing
 	option, the table stops at 20. Another user's command and reason are blank.
 
 *show* _ID_
-	The status and its reason, the request, outputs, attempts, and who did what.
-	Peak memory is that of the largest single process.
+	The status and its reason, the request, outputs, steps, attempts, and who did
+	what. Peak memory is that of the largest single process.
 
-*logs* [*-f*, *--follow*] [*--stream* *stdout*|*stderr*|*log*] _ID_
+*logs* [*-f*, *--follow*] [*--stream* *stdout*|*stderr*|*log*] [*--step* _NAME_] _ID_
 	The batch's own output, of all its attempts. It says on stderr if the
 	journal has already discarded some.
 
@@ -157,6 +170,15 @@ _S_ may be *open*, *final*, *succeeded* or *failed* (the two errors and
 	A filter covers only your own batches unless it has *--owner*; for root it
 	covers everyone's. Without *--status*, *restart* takes the failed ones and
 	*remove* those that have ended.
+
+*restart* [*--fresh*] _ID_... [_KEY_=_VALUE_...]
+	Changes parameters. *--fresh* also forgets the steps that have finished.
+
+*approvals* [_ID_]
+	Lists the requests that you may answer or see.
+
+*approve*, *reject* [*--comment* _TEXT_] [*--step* _NAME_] _ID_...
+	Answers a request; *--step* says which, if a batch has several.
 
 *priority* _N_ _ID_...
 	Changes the priority of waiting or held batches.
@@ -198,7 +220,7 @@ is _USER_/_NAME_.
 
 # STATUSES
 
-*waiting*, *held*, *running*
+*waiting*, *held*, *running*, *awaiting-approval*
 	Not final. *show* says what a waiting batch waits for.
 
 *finished*, *finished-with-warnings*
@@ -224,5 +246,5 @@ call failed.
 
 # SEE ALSO
 
-*tranched*(8), *tranche.conf*(5), *tranche-stock-jobs*(7),
+*tranched*(8), *tranche.conf*(5), *tranche.job*(5), *tranche-stock-jobs*(7),
 *tranche-triggers*(7), *io.tranche.Queue1*(5), *tranche-plugin*(3)

@@ -24,7 +24,7 @@ limits. A user's queue stops at logout unless *loginctl enable-linger* is on.
 # STOPPING AND RESTARTING
 
 *systemctl reload*, or SIGHUP
-	Rereads the settings, and tries broken plugins again.
+	Rereads the settings and the job files, and tries broken plugins again.
 
 *systemctl restart*, a crash or an upgrade
 	Running batches go on, and their outcomes are recorded.
@@ -47,6 +47,12 @@ administrator's password.
 *io.tranche.submit*
 	Submit batches and add triggers.
 
+*io.tranche.submit-as*
+	Submit an installed job that runs as another user.
+
+*io.tranche.approve*
+	Approve or reject another user's batch without being in the step's group.
+
 *io.tranche.read*
 	Show another user's batch or trigger, and read its log.
 
@@ -65,8 +71,8 @@ it was given for.
 # THE JOURNAL
 
 A batch's output is logged under its own uid, with the fields *TRANCHE_QUEUE*,
-*TRANCHE_BATCH*, *TRANCHE_JOB*, *TRANCHE_ATTEMPT*, *TRANCHE_LINE* and
-*TRANCHE_STREAM* (*stdout*, *stderr* or *log*). Changes of status have a
+*TRANCHE_BATCH*, *TRANCHE_JOB*, *TRANCHE_ATTEMPT*, *TRANCHE_STEP*, *TRANCHE_LINE*
+and *TRANCHE_STREAM* (*stdout*, *stderr* or *log*). Changes of status have a
 *MESSAGE_ID*, which *journalctl -x* explains.
 
 	journalctl TRANCHE_QUEUE=default TRANCHE_BATCH=42
@@ -101,6 +107,9 @@ _/var/lib/tranche/QUEUE/queue.db_, or in _~/.local/state/tranche/QUEUE_
 
 _/usr/lib/tranche/ext_, _/usr/local/lib/tranche/ext_, _~/.local/lib/tranche/ext_
 	Plugins; a later folder wins. The last is only for a user's own queue.
+
+_/usr/lib/tranche/jobs_, _/etc/tranche/jobs_, _~/.config/tranche/jobs_
+	Job files, in the same way.
 
 # EXIT STATUS
 

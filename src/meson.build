@@ -3,7 +3,11 @@ install_headers('include/tranche/plugin.h', subdir: 'tranche')
 plugin_api = declare_dependency(include_directories: 'include')
 
 common_sources = files(
+    'common/builtin.c',
     'common/bus.c',
+    'common/calendar-cron.c',
+    'common/calendar-systemd.c',
+    'common/calendar.c',
     'common/descriptor.c',
     'common/fault.c',
     'common/feedback.c',
@@ -24,10 +28,8 @@ common_sources = files(
     'common/value.c',
 )
 queue_sources = files(
+    'queue/approvals.c',
     'queue/batch.c',
-    'queue/calendar-cron.c',
-    'queue/calendar-systemd.c',
-    'queue/calendar.c',
     'queue/chaining.c',
     'queue/control.c',
     'queue/dependencies.c',
@@ -42,6 +44,7 @@ queue_sources = files(
     'queue/schedule.c',
     'queue/schema.c',
     'queue/settings.c',
+    'queue/steps.c',
     'queue/store.c',
     'queue/submit.c',
     'queue/trigger.c',
@@ -52,6 +55,7 @@ daemon_sources = files(
     'daemon/authorize.c',
     'daemon/batch-bus.c',
     'daemon/call.c',
+    'daemon/catalog-file.c',
     'daemon/catalog.c',
     'daemon/child.c',
     'daemon/daemon.c',
@@ -59,6 +63,7 @@ daemon_sources = files(
     'daemon/events.c',
     'daemon/helpers.c',
     'daemon/job-bus.c',
+    'daemon/job-triggers.c',
     'daemon/launcher-direct.c',
     'daemon/launcher-systemd.c',
     'daemon/list-bus.c',
@@ -70,11 +75,44 @@ daemon_sources = files(
     'daemon/queue-bus.c',
     'daemon/run.c',
     'daemon/runs.c',
+    'daemon/steps-bus.c',
     'daemon/submit-bus.c',
     'daemon/trigger-bus.c',
     'daemon/trigger-hosts.c',
     'daemon/triggers.c',
     'daemon/workers.c',
+)
+expr_sources = files(
+    'expr/cell.c',
+    'expr/dates.c',
+    'expr/decimal.c',
+    'expr/evaluate.c',
+    'expr/logic.c',
+    'expr/numbers.c',
+    'expr/parse.c',
+    'expr/texts.c',
+    'expr/types.c',
+)
+flow_sources = files(
+    'flow/containers.c',
+    'flow/flow.c',
+    'flow/formula.c',
+    'flow/grammar.c',
+    'flow/graph.c',
+    'flow/job.c',
+    'flow/keys.c',
+    'flow/ledger.c',
+    'flow/loops.c',
+    'flow/node.c',
+    'flow/reference.c',
+    'flow/schema.c',
+    'flow/step.c',
+    'flow/steps.c',
+    'flow/tasks.c',
+    'flow/triggers.c',
+    'flow/values.c',
+    'flow/waiting.c',
+    'flow/yaml.c',
 )
 worker_sources = files(
     'worker/attempt.c',
@@ -82,14 +120,19 @@ worker_sources = files(
     'worker/foreground.c',
     'worker/guard.c',
     'worker/host.c',
+    'worker/local.c',
     'worker/main.c',
     'worker/memory.c',
+    'worker/notebook.c',
     'worker/output.c',
+    'worker/outputs.c',
     'worker/plugin.c',
     'worker/serve.c',
     'worker/spawn.c',
+    'worker/stepper.c',
     'worker/triggers-serve.c',
     'worker/triggers-supervise.c',
+    'worker/uplink.c',
     'worker/verdict.c',
 )
 ctl_sources = files(
@@ -99,6 +142,7 @@ ctl_sources = files(
     'ctl/jobs.c',
     'ctl/json.c',
     'ctl/list.c',
+    'ctl/local.c',
     'ctl/logs.c',
     'ctl/main.c',
     'ctl/print.c',
@@ -106,6 +150,7 @@ ctl_sources = files(
     'ctl/request.c',
     'ctl/run.c',
     'ctl/show.c',
+    'ctl/steps.c',
     'ctl/submit.c',
     'ctl/table.c',
     'ctl/trigger.c',
@@ -121,10 +166,18 @@ queue = declare_dependency(
     link_with: static_library('queue', queue_sources, dependencies: [common, sqlite, inih]),
     dependencies: [common, sqlite],
 )
+expr = declare_dependency(
+    link_with: static_library('expr', expr_sources, dependencies: [common, maths]),
+    dependencies: common,
+)
+flow = declare_dependency(
+    link_with: static_library('flow', flow_sources, dependencies: [expr, yaml]),
+    dependencies: expr,
+)
 
 foreach name, parts : {
     'tranched': [daemon_sources, queue],
-    'tranche-worker': [worker_sources, common],
+    'tranche-worker': [worker_sources, flow],
     'tranche-logs': ['daemon/tranche-logs.c', common],
     'tranche-expiry': ['daemon/tranche-expiry.c', common],
     'tranche-backup': ['daemon/tranche-backup.c', sqlite],

@@ -16,7 +16,9 @@ foreach fault : ['crashes', 'exits', 'hangs', 'default', 'name', 'empty', 'short
         kwargs: plugin_options,
     )
 endforeach
-shared_module('pulse-plugin', 'plugins/pulse.c', dependencies: plugin_api, kwargs: plugin_options)
+foreach name : ['pulse', 'tasks']
+    shared_module(name + '-plugin', 'plugins' / name + '.c', dependencies: plugin_api, kwargs: plugin_options)
+endforeach
 foreach name : ['faulty-disk', 'fake-nfs']
     shared_module(name, 'plugins' / name + '.c', name_prefix: '', override_options: 'b_sanitize=none')
 endforeach

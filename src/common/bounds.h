@@ -17,6 +17,13 @@
 #define STATE_BYTES_MAX (512 * MIB)      /* saved by one trigger */
 #define STATE_ENTRY_BYTES_MAX (64 * KIB) /* one key with its value */
 #define BACKFILL_MAX 10000               /* slots in one call */
+#define DEFINITION_BYTES_MAX (512 * KIB) /* of a job file */
+#define DEFINITION_NODES_MAX 300000
+#define DEFINITION_DEPTH_MAX 64
+#define STEPS_MAX 20000                 /* in a job's definition */
+#define TURNS_MAX 2000000               /* of one loop */
+#define BRANCHES_MAX 128                /* running side by side in one container */
+#define ATTEMPT_STORED_MAX (2048 * MIB) /* of steps and state, written by one attempt */
 #define SLOTS_MAX 1024
 #define PRIORITY_MAX 1000
 #define PARAMS_MAX 256 /* declared by one job */

@@ -2,17 +2,10 @@
 
 #include "common/bounds.h"
 #include "common/text.h"
-#include "config.h"
-
-const Descriptor command_job = {
-    .kind = KIND_JOB,
-    .name = "command",
-    .version = TRANCHE_VERSION,
-    .description = "Run a command line, with the parameters in its environment",
-};
 
 const char *kind_name(Kind kind) {
-    static const char *const names[KIND_COUNT] = {[KIND_JOB] = "job", [KIND_TRIGGER] = "trigger type"};
+    static const char *const names[KIND_COUNT] = {
+        [KIND_JOB] = "job", [KIND_TRIGGER] = "trigger type", [KIND_TASK] = "step type"};
     return names[kind];
 }
 
@@ -22,6 +15,8 @@ void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_s
     record_put(out, "version", descriptor->version ?: "");
     record_put(out, "about", descriptor->description ?: "");
     record_put_number(out, "flags", descriptor->flags);
+    record_put(out, "file", descriptor->plugin);
+    record_put(out, "runs-as", descriptor->user);
     record_put(out, "passes", descriptor->passes);
     for (const char *at = (const char *)descriptor->params; at; at += param_size) {
         TrancheParam param = {0};
@@ -37,13 +32,6 @@ void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_s
         record_put_number(out, "min", param.min);
         record_put_number(out, "max", param.max);
     }
-}
-
-/* The part of a record from the field that holds `value` to the next field with that key. */
-static Record section(Record record, const char *key, const char *value) {
-    const char *next = record_next(record, key, value);
-    const char *start = value - strlen(key) - 1;
-    return (Record){start, (size_t)((next ? next - strlen(key) - 1 : record.data + record.size) - start)};
 }
 
 static int check_texts(const char *const *texts, size_t count, Fault *fault) {
@@ -89,6 +77,9 @@ static int descriptor_read(Record record, Descriptor *descriptor, Fault *fault) 
     descriptor->version = record_get(record, "version") ?: "";
     descriptor->description = record_get(record, "about") ?: "";
     descriptor->flags = (uint32_t)record_number(record, "flags", 0);
+    descriptor->plugin = descriptor->plugin ?: record_get(record, "file");
+    descriptor->user = record_get(record, "runs-as");
+    descriptor->fields = record;
     descriptor->passes = record_get(record, "passes");
     if (!text_is_name(descriptor->name, "-."))
         return fault_invalid(fault, "a name has up to %d letters, digits, _, - and .", NAME_BYTES_MAX);
@@ -98,7 +89,7 @@ static int descriptor_read(Record record, Descriptor *descriptor, Fault *fault) 
 
     g_autoptr(GArray) params = g_array_sized_new(true, true, sizeof(TrancheParam), 4);
     RECORD_FOREACH(name, record, "takes")
-        if (param_read(section(record, "takes", name), params, fault) < 0)
+        if (param_read(record_section(record, "takes", name), params, fault) < 0)
             return fault_at(fault, "parameter \"%.80s\"", name);
     descriptor->params = (TrancheParam *)(void *)g_array_free(g_steal_pointer(&params), false);
     return 0;
@@ -108,17 +99,23 @@ static void descriptor_clear(void *descriptor) {
     g_free((void *)((Descriptor *)descriptor)->params);
 }
 
+const Descriptor *descriptors_find(const GArray *descriptors, Kind kind, const char *name) {
+    ARRAY_FOREACH(Descriptor, descriptor, descriptors)
+        if (descriptor->kind == kind && streq(descriptor->name, name))
+            return descriptor;
+    return NULL;
+}
+
 int descriptors_read(Record record, const char *plugin, GArray **descriptors, Fault *fault) {
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(Descriptor));
     g_array_set_clear_func(list, descriptor_clear);
     RECORD_FOREACH(name, record, "offer") {
-        Record own = section(record, "offer", name);
+        Record own = record_section(record, "offer", name);
         Descriptor descriptor = {.kind = (Kind)record_number(own, "kind", 0), .name = name, .plugin = plugin};
         if (descriptor.kind >= KIND_COUNT)
             return fault_invalid(fault, "\"%.80s\" is of an unknown kind", name);
-        ARRAY_FOREACH(Descriptor, other, list)
-            if (other->kind == descriptor.kind && streq(other->name, name))
-                return fault_invalid(fault, "%s \"%.80s\" is declared twice", kind_name(other->kind), name);
+        if (descriptors_find(list, descriptor.kind, name))
+            return fault_invalid(fault, "%s \"%.80s\" is declared twice", kind_name(descriptor.kind), name);
         if (descriptor_read(own, &descriptor, fault) < 0)
             return fault_at(fault, "%s \"%.80s\"", kind_name(descriptor.kind), name);
         g_array_append_val(list, descriptor);

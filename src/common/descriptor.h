@@ -7,10 +7,13 @@
 /* Beside the TRANCHE_JOB_ flags: which optional calls the job has. */
 #define JOB_HAS_AFTER_SUBMIT (1U << 16)
 #define JOB_HAS_INIT (1U << 17)
+#define JOB_HAS_STEPS (1U << 18)
+#define TASK_HAS_ROLLBACK (1U << 19)
 
 typedef enum {
     KIND_JOB,
     KIND_TRIGGER,
+    KIND_TASK,
     KIND_COUNT,
 } Kind;
 
@@ -19,15 +22,20 @@ typedef struct {
     const char *name, *version, *description;
     uint32_t flags;
     const TrancheParam *params; /* NULL for the job "command", which takes any */
-    const char *plugin;         /* the file; NULL if it is built in */
-    const char *passes;         /* of a trigger */
-} Descriptor;
+    const char *plugin;         /* the file; NULL if it is built in, or a job file */
+    const char *passes;         /* a trigger's values, as "A|B"; or a task's outputs, as "A:TYPE|B:TYPE" */
 
-extern const Descriptor command_job;
+    /* Of a job file. */
+    const char *user; /* whom it runs as, or NULL */
+    uid_t uid;
+    Record fields; /* all of its record, which also has "option", "outline" and "trigger" fields */
+    Record pinned; /* what its batches keep of it */
+} Descriptor;
 
 const char *kind_name(Kind kind);
 
 /* `param_size` is the plugin's own sizeof(TrancheParam). */
 void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_size);
-/* An array of Descriptor that points into `record` and `plugin`. */
+const Descriptor *descriptors_find(const GArray *descriptors, Kind kind, const char *name);
+/* An array of Descriptor that points into `record` and `plugin`. With no `plugin`, each names its own. */
 int descriptors_read(Record record, const char *plugin, GArray **descriptors, Fault *fault);

@@ -13,7 +13,8 @@ int lines_open(Lines *lines, const char *path, size_t size_max, bool nul_separat
     ssize_t n = -1;
     while (fd >= 0 && (n = read(fd, chunk, sizeof chunk)) > 0)
         if (g_string_append_len(lines->bytes, chunk, n)->len > size_max)
-            return fault_set(fault, FAULT_LIMIT, "%s is larger than %zu MiB", lines->name, size_max / MIB);
+            return fault_set(fault, FAULT_LIMIT, "%s is larger than %g MiB", lines->name,
+                             (double)size_max / MIB);
     if (n < 0)
         return fault_failed(fault, "cannot read %s: %m", lines->name);
     if (nul_separated)

@@ -1,8 +1,9 @@
 /* One line of a batch's output, in the form that OpenLog streams and that log files hold:
- * TIME, ATTEMPT, NUMBER, STREAM, PRIORITY, "." or "+", and TEXT, separated by tabs. "+" marks a line that
- * goes on in the next. */
+ * TIME, ATTEMPT, NUMBER, STREAM, PRIORITY, "." or "+", STEP and TEXT, separated by tabs. "+" marks a line
+ * that goes on in the next. */
 #pragma once
 
+#include "common/bounds.h"
 #include "common/record.h"
 
 /* Starts a stream's last line, unless it broke off. The attempt and the number of the last line that the
@@ -15,6 +16,7 @@ typedef struct {
     char stream[8];
     int priority;
     bool partial;
+    char step[NAME_BYTES_MAX + 1];
     const char *text; /* any bytes but a line feed */
     size_t size;
 } LogLine;

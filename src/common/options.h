@@ -7,6 +7,10 @@
 #define OPTION_INTERNAL (1U << 16)
 /* Large and alike from batch to batch, so it is stored once. */
 #define OPTION_SHARED (1U << 17)
+/* It makes no sense for a trigger or in a job file. */
+#define OPTION_ONE_BATCH (1U << 18)
+/* It cannot change what is done, so it is open to the owner of a batch that runs as another user. */
+#define OPTION_HARMLESS (1U << 19)
 
 extern const TrancheParam submit_options[];
 extern const TrancheParam filter_options[];

@@ -46,6 +46,18 @@ void arguments_add_pairs(Arguments *arguments, Record record, const char *key) {
         arguments_add_assignment(arguments, pair, &ignored);
 }
 
+void arguments_add_missing(Arguments *arguments, Record record, const char *key) {
+    unsigned there = arguments->given->len;
+    RECORD_FOREACH(pair, record, key) {
+        g_autofree char *name = g_strndup(pair, strcspn(pair, "="));
+        bool given = false;
+        for (unsigned i = 0; i < there; i++)
+            given |= text_same_name(g_array_index(arguments->given, Given, i).name, name);
+        if (!given)
+            arguments_add_assignment(arguments, pair, &(Fault){0});
+    }
+}
+
 const TrancheParam *param_find(const TrancheParam *params, const char *name) {
     for (const TrancheParam *param = params; param->name; param++)
         if (strcmp(param->name, name) == 0)

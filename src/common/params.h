@@ -32,6 +32,8 @@ void arguments_add(Arguments *arguments, const char *name, const char *value, Gi
 int arguments_add_assignment(Arguments *arguments, const char *assignment, Fault *fault);
 /* From the "key=NAME=VALUE" fields of a record. */
 void arguments_add_pairs(Arguments *arguments, Record record, const char *key);
+/* The same, but for the names that are there already. */
+void arguments_add_missing(Arguments *arguments, Record record, const char *key);
 
 typedef struct {
     const TrancheParam *params; /* NULL takes any variable name with any value */

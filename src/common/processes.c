@@ -2,7 +2,9 @@
 
 #include "common/record.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <sys/pidfd.h>
 
 typedef struct {
     pid_t pid, parent;
@@ -31,7 +33,8 @@ static GArray *processes_list(void) {
     return processes;
 }
 
-void processes_signal_tree(pid_t root, int signal) {
+static GArray *descendants_of(pid_t root) {
+    GArray *found = g_array_new(false, false, sizeof(pid_t));
     g_autoptr(GArray) processes = processes_list();
     g_autoptr(GHashTable) tree = g_hash_table_new(NULL, NULL);
     g_hash_table_add(tree, GINT_TO_POINTER(root));
@@ -42,9 +45,44 @@ void processes_signal_tree(pid_t root, int signal) {
                 continue;
             grew = process->chosen = true;
             g_hash_table_add(tree, GINT_TO_POINTER(process->pid));
-            kill(process->pid, signal);
+            g_array_append_val(found, process->pid);
         }
     }
+    return found;
+}
+
+void processes_signal_tree(pid_t root, int signal) {
+    g_autoptr(GArray) pids = descendants_of(root);
+    ARRAY_FOREACH(pid_t, pid, pids)
+        kill(*pid, signal);
+}
+
+GArray *processes_pin_tree(pid_t root) {
+    g_autoptr(GArray) pids = descendants_of(root);
+    GArray *pinned = g_array_new(false, false, sizeof(int));
+    g_array_prepend_val(pids, root);
+    ARRAY_FOREACH(pid_t, pid, pids) {
+        int fd = pidfd_open(*pid, 0);
+        if (fd >= 0)
+            g_array_append_val(pinned, fd);
+    }
+    return pinned;
+}
+
+unsigned processes_signal_pinned(const GArray *pinned, int signal) {
+    unsigned alive = 0;
+    ARRAY_FOREACH(int, fd, pinned)
+        alive +=
+            poll(&(struct pollfd){*fd, POLLIN, 0}, 1, 0) == 0 && pidfd_send_signal(*fd, signal, NULL, 0) == 0;
+    return alive;
+}
+
+void processes_unpin(GArray *pinned) {
+    if (!pinned)
+        return;
+    ARRAY_FOREACH(int, fd, pinned)
+        close(*fd);
+    g_array_unref(pinned);
 }
 
 unsigned processes_signal_marked(const char *name, const char *value, int signal) {

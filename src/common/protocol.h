@@ -14,6 +14,7 @@
 #define SAY_START "start"   /* call, batch, attempt, job, plugin, token, grace, ... and the stored request */
 #define SAY_GO "go"         /* "running" is stored: execute may begin */
 #define SAY_STORED "stored" /* the result is stored: forget it, and run finish */
+#define SAY_REPLY "reply"   /* to an "ask", with its serial */
 #define SAY_ABORT "abort"   /* end the batch */
 #define SAY_CUT_OFF "cut-off" /* end the batch because the queue stops */
 #define SAY_DISMISS "dismiss" /* the daemon needs nothing more: end any work and leave */
@@ -23,6 +24,8 @@
 #define SAY_READY "ready"       /* init has succeeded */
 #define SAY_PROGRESS "progress" /* percent */
 #define SAY_RESULT "result"     /* batch, attempt, status, reason, output, ...; busy, if "idle" will follow */
+#define SAY_ASK "ask"           /* about steps or state: see steps.h */
+#define SAY_EXTEND "extend"     /* span: after an abort, a finally needs this long */
 #define SAY_IDLE "idle"         /* the last process is gone; lines */
 #define SAY_LOG "log"           /* to the worker only: level, text */
 #define SAY_NOTHING                                                                                          \
@@ -52,6 +55,9 @@
 #define CALL_AFTER_SUBMIT "after-submit"
 #define CALL_DESCRIBE "describe"
 #define CALL_TRIGGERS "triggers"
+/* Of the engine, for a step. */
+#define CALL_TASK "task"
+#define CALL_ROLLBACK "rollback"
 
 static inline GString *message_new(const char *kind) {
     GString *message = g_string_sized_new(255);
@@ -70,10 +76,9 @@ static inline void link_say(Link *link, const char *kind) {
     link_put(link, (Record){field, (size_t)size + 1});
 }
 
-/* The rest of a "start" that asks what a plugin file offers. */
-static inline void order_put_describe(GString *order, const char *path) {
+/* The rest of a "start" that asks what a plugin or a job file offers. */
+static inline void order_put_describe(GString *order) {
     record_put(order, "call", CALL_DESCRIBE);
-    record_put(order, "plugin", path);
     record_put_number(order, "timeout", DESCRIBE_TIMEOUT / SECOND);
     record_put_number(order, "grace", 0);
     record_put(order, "log-file", "/dev/null");

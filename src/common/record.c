@@ -88,3 +88,29 @@ GPtrArray *record_values(Record record, const char *key) {
         g_ptr_array_add(values, (char *)value);
     return values;
 }
+
+Record record_section(Record record, const char *key, const char *value) {
+    const char *next = record_next(record, key, value);
+    const char *start = value - strlen(key) - 1;
+    return (Record){start, (size_t)((next ? next - strlen(key) - 1 : record.data + record.size) - start)};
+}
+
+char *record_join(Record record, const char *key) {
+    GString *joined = g_string_new(NULL);
+    RECORD_FOREACH(part, record, key)
+        g_string_append(joined, part);
+    return g_string_free(joined, false);
+}
+
+void record_remove(GString *buffer, const char *key) {
+    size_t kept = 0;
+    for (size_t at = 0, size; at < buffer->len; at += size) {
+        size = strlen(buffer->str + at) + 1;
+        if (field_value(buffer->str + at, key))
+            continue;
+        if (kept < at)
+            memmove(buffer->str + kept, buffer->str + at, size);
+        kept += size;
+    }
+    g_string_truncate(buffer, kept);
+}

@@ -15,6 +15,8 @@ static inline Record record_of(const GString *buffer) {
     return buffer ? (Record){buffer->str, buffer->len} : (Record){0};
 }
 
+#define RECORD_LITERAL(fields) ((Record){fields, sizeof(fields)})
+
 static inline bool record_is_whole(Record record) {
     return record.size == 0 || record.data[record.size - 1] == '\0';
 }
@@ -35,6 +37,9 @@ void record_put_pair(GString *buffer, const char *key, const char *name, const c
 /* Adds a whole "key=value". */
 void record_put_field(GString *buffer, const char *field);
 
+/* Every field with this key. */
+void record_remove(GString *buffer, const char *key);
+
 /* The whole field after `previous`, or the first. */
 const char *record_next_field(Record record, const char *previous);
 /* The value of a field, if it has this key. */
@@ -46,6 +51,10 @@ const char *record_get(Record record, const char *key);
 const char *record_get_pair(Record record, const char *key, const char *name);
 int64_t record_number(Record record, const char *key, int64_t otherwise);
 bool record_flag(Record record, const char *key);
+/* The values of a key, run together. */
+char *record_join(Record record, const char *key);
+/* The part from the field that holds `value` up to the next field with that key. */
+Record record_section(Record record, const char *key, const char *value);
 /* The values of a key, NULL-terminated, pointing into the record. */
 GPtrArray *record_values(Record record, const char *key);
 

@@ -10,3 +10,7 @@
 int spool_write(int fd, Record message);
 /* NULL if there is nothing whole. */
 GString *spool_read(int fd);
+
+/* The same entries one after another, for a log. `at` is moved past the entry. */
+int spool_append(int fd, off_t *at, Record message);
+GString *spool_next(int fd, off_t *at);

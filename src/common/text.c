@@ -73,3 +73,33 @@ bool text_in_list(const char *word, const char *list) {
     }
     return false;
 }
+
+/* How many letters must be added, dropped, changed or swapped. */
+static size_t edit_distance(const char *a, const char *b) {
+    uint8_t steps[NAME_BYTES_MAX + 1][NAME_BYTES_MAX + 1];
+    size_t rows = strlen(a), columns = strlen(b);
+    if (rows > NAME_BYTES_MAX || columns > NAME_BYTES_MAX)
+        return SIZE_MAX;
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                steps[i][j] = (uint8_t)(i + j);
+                continue;
+            }
+            int changed = steps[i - 1][j - 1] + (g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]));
+            int swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]
+                              ? steps[i - 2][j - 2] + 1
+                              : changed;
+            steps[i][j] = (uint8_t)MIN(MIN(changed, swapped), 1 + MIN(steps[i - 1][j], steps[i][j - 1]));
+        }
+    }
+    return steps[rows][columns];
+}
+
+void suggestion_offer(Suggestion *suggestion, const char *known) {
+    size_t distance = edit_distance(suggestion->typed, known);
+    if (distance > 1 + strlen(known) / 4 || (*suggestion->text && distance >= suggestion->distance))
+        return;
+    suggestion->distance = distance;
+    snprintf(suggestion->text, sizeof suggestion->text, "; did you mean %s?", known);
+}

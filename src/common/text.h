@@ -15,3 +15,12 @@ bool text_is_name(const char *text, const char *also);
 bool text_same_name(const char *a, const char *b);
 /* Whether a word is among those in "a|b|c". */
 bool text_in_list(const char *word, const char *list);
+
+/* Finds the known name that a mistyped one was most likely meant to be. */
+typedef struct {
+    const char *typed;
+    size_t distance;
+    char text[96]; /* "; did you mean NAME?", or "" */
+} Suggestion;
+
+void suggestion_offer(Suggestion *suggestion, const char *known);

@@ -7,6 +7,16 @@
 int span_parse(const char *text, Usec *span);
 /* "2027-01-31", also with "/" or ".", "20270131" and "31.01.2027". Returns the text after it, or NULL. */
 const char *date_parse(const char *text, GDate *date);
+/* Days since 1970, which is day 719163 of GLib's count. */
+static inline int64_t date_to_days(const GDate *date) {
+    return (int64_t)g_date_get_julian(date) - 719163;
+}
+
+static inline void date_from_days(int64_t days, GDate *date) {
+    g_date_clear(date, 1);
+    g_date_set_julian(date, (guint32)(days + 719163));
+}
+
 /* A date with an optional time and zone; "22:00" (the next one); "today" or "tomorrow" with an optional
  * time; "now"; "+SPAN"; "@SECONDS". Without a zone it is local time. */
 int time_parse(const char *text, Usec now, Usec *time);

@@ -28,6 +28,26 @@ const char *type_name(TrancheType type) {
     return types[type].name;
 }
 
+int type_from_name(const char *name) {
+    for (int type = 0; type < TYPE_COUNT; type++)
+        if (streq(types[type].name, name))
+            return type;
+    return -EINVAL;
+}
+
+char *secret_read(const char *path, Fault *fault) {
+    g_autoptr(FILE) file = fopen(path, "re");
+    g_autofree char *secret = g_malloc(VALUE_BYTES_MAX + 1);
+    size_t size = file ? fread(secret, 1, VALUE_BYTES_MAX + 1, file) : 0;
+    if (!file || ferror(file) || (size > VALUE_BYTES_MAX && (errno = EFBIG))) {
+        fault_write(fault, FAULT_FAILED, "cannot read %s: %m", path);
+        return NULL;
+    }
+    while (size > 0 && (secret[size - 1] == '\n' || secret[size - 1] == '\r'))
+        size--;
+    return g_strndup(secret, size);
+}
+
 /* Past [+-]DIGITS[.DIGITS], or NULL. */
 static const char *skip_decimal(const char *text) {
     text += *text == '-' || *text == '+';

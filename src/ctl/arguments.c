@@ -5,8 +5,8 @@
 #include "config.h"
 
 static const Verb *const verb_lists[] = {
-    submit_verbs, run_verbs,     list_verbs,    show_verbs,  logs_verbs,
-    wait_verbs,   control_verbs, trigger_verbs, queue_verbs, jobs_verbs,
+    submit_verbs,  run_verbs,      list_verbs,    show_verbs,  logs_verbs, wait_verbs,
+    control_verbs, approval_verbs, trigger_verbs, queue_verbs, jobs_verbs,
 };
 
 static const TrancheParam global_flags[] = {

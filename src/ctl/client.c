@@ -112,3 +112,17 @@ int client_call(Ctl *ctl, const Question *question, sd_bus_message **answer) {
 bool client_failed_with(const Ctl *ctl, FaultKind kind) {
     return streq(ctl->error_name, fault_bus_name(kind));
 }
+
+int control_by_id(Ctl *ctl, unsigned first, Question question) {
+    g_autoptr(GArray) ids = NULL;
+    if (ctl_ids(ctl, first, &ids) < 0)
+        return -EINVAL;
+    int status = EXIT_SUCCESS;
+    ARRAY_FOREACH(int64_t, id, ids) {
+        if (client_call(ctl, ASK_BATCH(*id, question.member, question.append, question.data), NULL) < 0) {
+            ctl_complain(ctl);
+            status = EXIT_CALL_FAILED;
+        }
+    }
+    return status;
+}

@@ -25,3 +25,7 @@ bool client_failed_with(const Ctl *ctl, FaultKind kind);
 
 /* An `append` for one Arguments. */
 void append_arguments(sd_bus_message *message, const void *arguments);
+
+/* Calls a method on each batch that the words from `first` on name, and goes on after an error. Gives the
+ * exit status. */
+int control_by_id(Ctl *ctl, unsigned first, Question question);

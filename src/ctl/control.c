@@ -2,20 +2,6 @@
 #include "common/options.h"
 #include "ctl/json.h"
 
-static int control_by_id(Ctl *ctl, unsigned first, Question question) {
-    g_autoptr(GArray) ids = NULL;
-    if (ctl_ids(ctl, first, &ids) < 0)
-        return -EINVAL;
-    int status = EXIT_SUCCESS;
-    ARRAY_FOREACH(int64_t, id, ids) {
-        if (client_call(ctl, ASK_BATCH(*id, question.member, question.append, question.data), NULL) < 0) {
-            ctl_complain(ctl);
-            status = EXIT_CALL_FAILED;
-        }
-    }
-    return status;
-}
-
 typedef struct {
     const char *action;
     const Arguments *filter;
@@ -66,8 +52,28 @@ static int verb_abort(Ctl *ctl) {
     return control(ctl, "Abort");
 }
 
+static void append_changes(sd_bus_message *message, const void *changes) {
+    for (int i = 0; i < 2; i++)
+        bus_append_arguments(message, ((Arguments *const *)changes)[i]);
+}
+
 static int verb_restart(Ctl *ctl) {
-    return control(ctl, "Restart");
+    g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
+    for (unsigned i = 0; i < ctl->words->len;) {
+        if (!strchr(ctl_word(ctl, i), '='))
+            i++;
+        else if (arguments_add_assignment(params, g_ptr_array_remove_index(ctl->words, i), &ctl->fault) < 0)
+            return -EINVAL;
+    }
+    if (params->given->len == 0 && !ctl_flag(ctl, "fresh"))
+        return control(ctl, "Restart");
+    if (ctl->words->len == 0 || ctl_flag(ctl, "all") || ctl->passed->given->len > 0)
+        return fault_invalid(&ctl->fault, "--fresh and new parameters go with batch ids, not with a filter");
+    g_autofree char *here = g_get_current_dir();
+    arguments_add(options, "relative-to", here, GIVEN_TEXT);
+    arguments_add(options, "fresh", ctl_value(ctl, "fresh") ?: "false", GIVEN_TEXT);
+    return control_by_id(
+        ctl, 0, (Question){.member = "RestartWith", append_changes, (Arguments *[]){params, options}});
 }
 
 static int verb_hold(Ctl *ctl) {
@@ -98,12 +104,19 @@ static const TrancheParam control_flags[] = {
     {0},
 };
 
+static const TrancheParam restart_flags[] = {
+    {"all", TRANCHE_BOOLEAN, .description = "All of yours that have failed; for root, everyone's"},
+    {"fresh", TRANCHE_BOOLEAN, .description = "Also redo the steps that have finished"},
+    {0},
+};
+
 #define CONTROL(name, summary, action)                                                                       \
     { name, "ID... | FILTER", summary, action, 0, ANY_NUMBER, control_flags, filter_options }
 
 const Verb control_verbs[] = {
     CONTROL("abort", "End batches, with all their processes", verb_abort),
-    CONTROL("restart", "Queue batches that have ended again", verb_restart),
+    {"restart", "ID... [KEY=VALUE...] | FILTER", "Queue batches that have ended again", verb_restart, 0,
+     ANY_NUMBER, restart_flags, filter_options},
     CONTROL("hold", "Keep waiting batches from starting", verb_hold),
     CONTROL("release", "Let held batches start", verb_release),
     CONTROL("remove", "Forget batches that are not running", verb_remove),

@@ -31,6 +31,13 @@ static int job_show(Ctl *ctl, const char *name) {
     for (const char *const *label = (const char *[]){"Restartable", "Abortable", "Repeatable", NULL}; *label;
          label++)
         print_field(*label, "%s", json_is_true(json_object_get(properties, *label)) ? "yes" : "no");
+    if (*json_text(job, "user"))
+        print_field("Runs as", "%s", json_text(job, "user"));
+    size_t index;
+    json_array_foreach(json_object_get(job, "steps"), index, value)
+        print_field(index ? "" : "Steps", "%*s%s (%s)",
+                    2 * (int)MIN(json_integer_value(json_array_get(value, 0)), 40), "",
+                    json_string_value(json_array_get(value, 2)), json_string_value(json_array_get(value, 1)));
     print_declared("PARAMETER", json_object_get(job, "parameters"));
     return 0;
 }
@@ -76,6 +83,6 @@ static int verb_plugins(Ctl *ctl) {
 
 const Verb jobs_verbs[] = {
     {"jobs", "[JOB]", "List the jobs, or show one with its parameters", verb_jobs, 0, 1},
-    {"plugins", "", "List the plugin files, and why any is not in use", verb_plugins},
+    {"plugins", "", "List the plugin and job files, and why any is not in use", verb_plugins},
     {0},
 };

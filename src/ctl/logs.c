@@ -26,7 +26,8 @@ static void note_gap(const Position *position, int64_t attempt, int64_t number) 
 }
 
 static void line_print(const Ctl *ctl, const LogLine *line) {
-    if (ctl_value(ctl, "stream") && !streq(ctl_value(ctl, "stream"), line->stream))
+    if (!streq(ctl_value(ctl, "stream") ?: line->stream, line->stream) ||
+        !streq(ctl_value(ctl, "step") ?: line->step, line->step))
         return;
     if (!ctl->json) {
         fwrite(line->text, 1, line->size, stdout);
@@ -37,6 +38,7 @@ static void line_print(const Ctl *ctl, const LogLine *line) {
     g_autoptr(json_t) object =
         json_pack("{sIsIsssisssb}", "logged_at", (json_int_t)line->time, "attempt", (json_int_t)line->attempt,
                   "stream", line->stream, "priority", line->priority, "text", text, "partial", line->partial);
+    json_object_set_new(object, "step", json_string(line->step));
     json_spell_times(object);
     json_dumpf(object, stdout, JSON_COMPACT);
     putchar('\n');
@@ -96,6 +98,7 @@ static int verb_logs(Ctl *ctl) {
 
 static const TrancheParam logs_flags[] = {
     {"follow", TRANCHE_BOOLEAN, .description = "Go on until the batch has ended"},
+    {"step", TRANCHE_STRING, .description = "Only the lines of this step"},
     {"stream", TRANCHE_CHOICE, .description = "Only stdout, stderr or log", .choices = "stdout|stderr|log"},
     {0},
 };

@@ -101,7 +101,11 @@ static int verb_drain(Ctl *ctl) {
 }
 
 static int verb_reload(Ctl *ctl) {
-    return client_call(ctl, ASK_QUEUE("Reload", .repeatable = true), NULL);
+    g_autoptr(json_t) problems = NULL;
+    int r = json_call(ctl, ASK_QUEUE("Reload", .repeatable = true), &problems);
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        fprintf(stderr, "%s\n", json_string_value(json_array_get(problems, i)));
+    return r;
 }
 
 static int verb_set(Ctl *ctl) {
@@ -151,7 +155,7 @@ const Verb queue_verbs[] = {
     {"resume", "", "Start batches again", verb_resume},
     {"drain", "", "Pause, and wait until the running batches have ended", verb_drain},
     {"set", "SETTING=VALUE...", "Change settings of the queue, such as slots=4", verb_set, 1, ANY_NUMBER},
-    {"reload", "", "Read the settings and the plugins again", verb_reload},
+    {"reload", "", "Read the settings, the job files and the plugins again", verb_reload},
     {"backup", "FILE", "Write a consistent copy of the queue's store", verb_backup, 1, 1},
     {0},
 };

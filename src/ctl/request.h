@@ -1,4 +1,4 @@
-/* What "submit" and "run" have in common: the job, its parameters and its surroundings. */
+/* What "submit", "trigger add" and "run" have in common: the job, its parameters and its surroundings. */
 #pragma once
 
 #include "ctl/ctl.h"
@@ -10,5 +10,5 @@
  * over --params. */
 int request_read(Ctl *ctl, unsigned first, const char **job, Arguments *params);
 /* Adds to the passed options: for a command its argv, directory, mask and environment; for a job, where
- * relative paths start. */
-int request_add_surroundings(Ctl *ctl);
+ * relative paths start; for a job file both, and the file itself, whose batches' name `job` then is. */
+int request_add_surroundings(Ctl *ctl, const char **job);

@@ -1,48 +1,9 @@
-/* "run" has tranche-worker do the job on this terminal, and prints its result. */
-#include "common/paths.h"
-#include "common/protocol.h"
-#include "common/spool.h"
+/* The verbs that need no queue. */
 #include "common/status.h"
 #include "common/text.h"
-#include "config.h"
 #include "ctl/json.h"
+#include "ctl/local.h"
 #include "ctl/request.h"
-
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-
-static pid_t worker_pid;
-
-static void pass_signal_on(int number) {
-    kill(worker_pid, number);
-}
-
-/* The request goes in a file, where other users cannot see it. The worker writes its result over it. */
-static int worker_run(Ctl *ctl, GString *exchange) {
-    g_autofree char *program = path_beside_program(LIBRARY_FROM_BINDIR "/tranche-worker");
-    CLEANUP(fd_close) int fd = memfd_create("request", MFD_CLOEXEC);
-    int r = fd < 0 ? -errno : spool_write(fd, record_of(exchange));
-    if (r < 0 || (worker_pid = fork()) < 0)
-        return fault_failed(&ctl->fault, "cannot start the job: %s", g_strerror(r < 0 ? -r : errno));
-    if (worker_pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        dup2(fd, STDIN_FILENO);
-        execl(program, program, "run", NULL);
-        fprintf(stderr, "tranchectl: cannot run %s: %s\n", program, strerror(errno));
-        _exit(EXIT_CALL_FAILED);
-    }
-    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
-        signal(*number, pass_signal_on);
-    TEMP_FAILURE_RETRY(waitpid(worker_pid, NULL, 0));
-
-    g_autoptr(GString) result = spool_read(fd);
-    if (!message_is(record_of(result), SAY_RESULT))
-        return fault_failed(&ctl->fault, "the worker ended without a result");
-    record_append(g_string_truncate(exchange, 0), record_of(result));
-    return 0;
-}
 
 static json_t *json_shown(const char *text) {
     g_autofree char *shown = text_display(text, SIZE_MAX);
@@ -61,47 +22,114 @@ static void result_print(const Ctl *ctl, const char *job, Record result) {
     if (ctl->json) {
         int64_t code = record_number(result, "exit-code", -1);
         g_autoptr(json_t) summary =
-            json_pack("{sssssosOso}", "job", job, "status", status, "reason", json_shown(reason), "outputs",
-                      outputs, "exit_code", code < 0 ? json_null() : json_integer(code));
+            json_pack("{sosssosOso}", "job", json_shown(job), "status", status, "reason", json_shown(reason),
+                      "outputs", outputs, "exit_code", code < 0 ? json_null() : json_integer(code));
         json_print(summary);
     } else if (!streq(status, status_name(STATUS_FINISHED))) {
         g_autofree char *shown = text_display(reason, SIZE_MAX);
         fprintf(stderr, "%s: %s%s%s\n", job, status, reason ? ": " : "", shown);
     }
+    if (!ctl->json && streq(status, status_name(STATUS_AWAITING_APPROVAL)))
+        fputs("With --state, run it again with --approve or --reject.\n", stderr);
+}
+
+static int question_with_params(Ctl *ctl, const char *call, const char **job, GString **question) {
+    g_autoptr(Arguments) params = arguments_new();
+    if (request_read(ctl, 0, job, params) < 0 || local_question(ctl, call, *job, question) < 0)
+        return -EINVAL;
+    record_put(*question, "personal", "true");
+    ARRAY_FOREACH(Given, given, params->given)
+        record_put_pair(*question, "given", given->name, given->value);
+    return 0;
 }
 
 static int verb_run(Ctl *ctl) {
-    g_autoptr(Arguments) params = arguments_new();
+    g_autoptr(GString) question = NULL, answer = NULL;
+    g_autofree char *here = getcwd(NULL, 0);
     const char *job;
-    if (request_read(ctl, 0, &job, params) < 0 || request_add_surroundings(ctl) < 0)
+    if (ctl_flag(ctl, "approve") && ctl_flag(ctl, "reject"))
+        return fault_invalid(&ctl->fault, "give --approve or --reject, and not both");
+    if (question_with_params(ctl, CALL_RUN, &job, &question) < 0)
         return -EINVAL;
-    g_autoptr(GString) exchange = message_new(SAY_START);
-    record_put(exchange, "job", job);
+    for (char **word = ctl->command; word && *word; word++)
+        record_put(question, "argv", *word);
+    for (const char *const *flag = (const char *[]){"state", "fresh", "comment", NULL}; *flag; flag++)
+        record_put(question, *flag, ctl_value(ctl, *flag));
+    record_put(question, "directory", here);
+    record_put(question, "decision",
+               ctl_flag(ctl, "approve")  ? "approved"
+               : ctl_flag(ctl, "reject") ? "rejected"
+                                         : NULL);
     /* So that stdout is the JSON alone. */
-    record_put(exchange, "quiet-stdout", ctl->json ? "true" : NULL);
-    ARRAY_FOREACH(Given, given, params->given)
-        record_put_pair(exchange, "given", given->name, given->value);
-    ARRAY_FOREACH(Given, given, ctl->passed->given)
-        if (!streq(given->name, "environment"))
-            record_put(exchange, given->name, given->value);
-    if (worker_run(ctl, exchange) < 0)
+    record_put(question, "quiet-stdout", ctl->json ? "true" : NULL);
+    if (local_ask(ctl, question, &answer, NULL) < 0)
         return -EINVAL;
+    result_print(ctl, job, record_of(answer));
+    return status_is_success(status_from_name(record_get(record_of(answer), "status"))) ? EXIT_SUCCESS
+                                                                                        : EXIT_BATCH_FAILED;
+}
 
-    Record result = record_of(exchange);
-    if (record_get(result, "refused"))
-        return fault_invalid(&ctl->fault, "%s", record_get(result, "refused"));
-    result_print(ctl, job, result);
-    return status_is_success(status_from_name(record_get(result, "status"))) ? EXIT_SUCCESS
-                                                                             : EXIT_BATCH_FAILED;
+static int inspect(Ctl *ctl, const char *call, GString **answer, unsigned *problems) {
+    g_autoptr(GString) question = NULL;
+    const char *job;
+    if (question_with_params(ctl, call, &job, &question) < 0)
+        return -EINVAL;
+    /* It may be about to be. */
+    record_put(question, "installed", "true");
+    return local_ask(ctl, question, answer, problems);
+}
+
+static int verb_check(Ctl *ctl) {
+    g_autoptr(GString) answer = NULL;
+    g_autoptr(json_t) list = json_array();
+    unsigned problems;
+    if (inspect(ctl, "check", &answer, &problems) < 0)
+        return -EINVAL;
+    RECORD_FOREACH(problem, record_of(answer), "problem")
+        json_array_append_new(list, json_shown(problem));
+    if (ctl->json)
+        json_print(list);
+    return problems ? EXIT_CALL_FAILED : EXIT_SUCCESS;
+}
+
+static int verb_graph(Ctl *ctl) {
+    g_autoptr(GString) answer = NULL;
+    if (inspect(ctl, "graph", &answer, NULL) < 0)
+        return -EINVAL;
+    const char *graph = record_get(record_of(answer), "text");
+    return graph ? fputs(graph, stdout) < 0 : fault_invalid(&ctl->fault, "only a job file has a graph");
+}
+
+static int verb_schema(Ctl *ctl) {
+    g_autoptr(GString) question = message_new(SAY_START), answer = NULL;
+    record_put(question, "call", "schema");
+    record_put(question, "personal", "true");
+    return local_ask(ctl, question, &answer, NULL)
+               ?: fputs(record_get(record_of(answer), "text") ?: "", stdout) < 0;
 }
 
 static const TrancheParam run_flags[] = {
+    PARAMS_FLAG,
+    {"state", TRANCHE_PATH, .description = "Keep the steps in this folder, so that a rerun resumes"},
+    {"fresh", TRANCHE_BOOLEAN, .description = "Start over"},
+    {"approve", TRANCHE_BOOLEAN, .description = "Approve what the last run asked"},
+    {"reject", TRANCHE_BOOLEAN, .description = "Reject it"},
+    {"comment", TRANCHE_STRING, .description = "Why"},
+    {0},
+};
+
+static const TrancheParam check_flags[] = {
     PARAMS_FLAG,
     {0},
 };
 
 const Verb run_verbs[] = {
-    {"run", "[OPTIONS] JOB [KEY=VALUE...] | [KEY=VALUE...] -- COMMAND [ARG...]",
+    {"run", "[OPTIONS] JOB|FILE.yaml [KEY=VALUE...] | [KEY=VALUE...] -- COMMAND [ARG...]",
      "Run a job here and now, with no queue", verb_run, 0, ANY_NUMBER, run_flags, .takes_command = true},
+    {"check", "FILE.yaml [KEY=VALUE...]", "Report all that is wrong with a job file", verb_check, 1,
+     ANY_NUMBER, .flags = check_flags},
+    {"graph", "FILE.yaml", "Write a job file's steps as Graphviz", verb_graph, 1, ANY_NUMBER,
+     .flags = check_flags},
+    {"schema", "", "Write the JSON Schema of job files", verb_schema},
     {0},
 };

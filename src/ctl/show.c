@@ -1,5 +1,6 @@
 #include "common/times.h"
 #include "ctl/print.h"
+#include "ctl/steps.h"
 #include "ctl/table.h"
 
 static void print_attempts(json_t *attempts) {
@@ -47,18 +48,45 @@ static void batch_print(json_t *batch) {
                     json_text(act, "action"), json_text(act, "user"));
 }
 
+/* An approver who may read nothing else of a batch still sees what it asks. */
+static int show_to_approver(Ctl *ctl, int64_t id) {
+    Fault refusal = ctl->fault;
+    g_autoptr(json_t) approvals = NULL;
+    bool denied = client_failed_with(ctl, FAULT_DENIED) || client_failed_with(ctl, FAULT_NEEDS_PASSWORD);
+    if (!denied || approvals_fetch(ctl, id, &approvals) < 0 || json_array_size(approvals) == 0) {
+        ctl->fault = refusal;
+        return -EINVAL;
+    }
+    const json_t *first = json_array_get(approvals, 0);
+    g_autoptr(json_t) batch =
+        json_pack("{sIsssssssssO}", "id", (json_int_t)id, "job", json_text(first, "job"), "owner",
+                  json_text(first, "owner"), "status", "awaiting-approval", "reason",
+                  json_text(first, "message"), "approvals", approvals);
+    if (ctl->json)
+        json_print(batch);
+    else
+        approvals_print(approvals);
+    return 0;
+}
+
 static int verb_show(Ctl *ctl) {
     g_autoptr(GArray) ids = NULL;
-    g_autoptr(json_t) batch = NULL;
-    if (ctl_ids(ctl, 0, &ids) < 0 ||
-        json_call(ctl, ASK_BATCH(g_array_index(ids, int64_t, 0), "Describe", .repeatable = true), &batch) < 0)
+    g_autoptr(json_t) batch = NULL, steps = NULL;
+    if (ctl_ids(ctl, 0, &ids) < 0)
+        return -EINVAL;
+    int64_t id = g_array_index(ids, int64_t, 0);
+    if (json_call(ctl, ASK_BATCH(id, "Describe", .repeatable = true), &batch) < 0)
+        return show_to_approver(ctl, id);
+    if (json_is_true(json_object_get(batch, "has_steps")) && steps_fetch(ctl, id, &steps) < 0)
         return -EINVAL;
     if (!ctl->json) {
         batch_print(batch);
+        steps_print(steps);
         return 0;
     }
     /* D-Bus has no null. */
-    json_object_update_missing_new(batch, json_pack("{sns[]}", "exit_code", "steps"));
+    json_object_update_missing_new(
+        batch, json_pack("{snso}", "exit_code", "steps", steps ? json_incref(steps) : json_array()));
     json_print(batch);
     return 0;
 }

@@ -50,8 +50,8 @@ static int verb_submit(Ctl *ctl) {
     Submission submission = {.params = params, .options = ctl->passed, .items = items};
     if (items && streq(ctl_value(ctl, "each"), "-") && streq(ctl_value(ctl, "params"), "-"))
         return fault_invalid(&ctl->fault, "--each and --params cannot both read stdin");
-    if (request_read(ctl, 0, &submission.job, params) < 0 || request_add_surroundings(ctl) < 0 ||
-        (items && items_read(ctl, items) < 0))
+    if (request_read(ctl, 0, &submission.job, params) < 0 ||
+        request_add_surroundings(ctl, &submission.job) < 0 || (items && items_read(ctl, items) < 0))
         return -EINVAL;
 
     g_autoptr(sd_bus_message) reply = NULL;
@@ -83,7 +83,7 @@ static const TrancheParam submit_flags[] = {
 };
 
 const Verb submit_verbs[] = {
-    {"submit", "[OPTIONS] JOB [KEY=VALUE...] | [KEY=VALUE...] -- COMMAND [ARG...]",
+    {"submit", "[OPTIONS] JOB|FILE.yaml [KEY=VALUE...] | [KEY=VALUE...] -- COMMAND [ARG...]",
      "Queue a job or a command, and print its id", verb_submit, 0, ANY_NUMBER, submit_flags, submit_options,
      .takes_command = true},
     {0},

@@ -71,7 +71,7 @@ static int verb_add(Ctl *ctl) {
     int64_t id;
     g_autoptr(json_t) trigger = NULL;
     if (((ctl_word(ctl, 2) || ctl->command) && request_read(ctl, 2, &addition.job, params) < 0) ||
-        request_add_surroundings(ctl) < 0 ||
+        request_add_surroundings(ctl, &addition.job) < 0 ||
         call_for_id(ctl, ASK_QUEUE("AddTrigger", append_addition, &addition), &id) < 0 ||
         describe_when_started(ctl, id, &trigger) < 0)
         return -EINVAL;

@@ -2,6 +2,7 @@
 
 #include "common/link.h"
 #include "common/paths.h"
+#include "common/text.h"
 
 #include <grp.h>
 #include <linux/capability.h>
@@ -61,7 +62,7 @@ static void account_read_groups(Account *account, gid_t primary, const char *sub
     const struct group *submitters = *submit_group ? getgrnam(submit_group) : NULL;
     GString *text = g_string_new(NULL);
     for (int i = 0; i < count; i++) {
-        g_string_append_printf(text, "%u,", gids[i]);
+        g_string_append_printf(text, "%u|", gids[i]);
         account->may_submit |= submitters && submitters->gr_gid == gids[i];
     }
     account->groups = g_string_free(text, false);
@@ -109,6 +110,12 @@ const Account *account_get(Accounts *accounts, uid_t uid) {
         g_hash_table_insert(accounts->by_uid, GUINT_TO_POINTER(uid),
                             account = account_read(accounts->daemon, uid));
     return account;
+}
+
+bool account_is_in(const Account *account, const char *name) {
+    const struct group *group = getgrnam(name);
+    g_autofree char *number = group ? g_strdup_printf("%u", group->gr_gid) : NULL;
+    return number && text_in_list(number, account->groups);
 }
 
 int account_parse(const char *text, uid_t *uid, Fault *fault) {

@@ -19,6 +19,7 @@ void accounts_forget(Accounts *accounts);
 
 /* It lasts until the next call. */
 const Account *account_get(Accounts *accounts, uid_t uid);
+bool account_is_in(const Account *account, const char *group);
 /* A name or a number. */
 int account_parse(const char *text, uid_t *uid, Fault *fault);
 /* Refuses an account that is gone or has expired with FAULT_DENIED. Any other fault means "not known". */

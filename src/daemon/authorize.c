@@ -31,6 +31,7 @@ static const struct {
     {QUEUE_INTERFACE, "ListTriggerTypes", ANYONE},
     {QUEUE_INTERFACE, "Tick", MASTER},
     {QUEUE_INTERFACE, "ListBatches", ANYONE},
+    {QUEUE_INTERFACE, "ListApprovals", BY_ARGUMENTS},
     {QUEUE_INTERFACE, "ListJobs", ANYONE},
     {QUEUE_INTERFACE, "ListPlugins", ANYONE},
     {QUEUE_INTERFACE, "Describe", ANYONE},
@@ -45,6 +46,11 @@ static const struct {
     {BATCH_INTERFACE, "Wait", ANYONE},
     {BATCH_INTERFACE, "Describe", OWNER_OR, ACTION_READ},
     {BATCH_INTERFACE, "OpenLog", OWNER_OR, ACTION_READ},
+    {BATCH_INTERFACE, "ListSteps", OWNER_OR, ACTION_READ},
+    {BATCH_INTERFACE, "ListStepsAfter", OWNER_OR, ACTION_READ},
+    {BATCH_INTERFACE, "Approve", BY_ARGUMENTS},
+    {BATCH_INTERFACE, "Reject", BY_ARGUMENTS},
+    {BATCH_INTERFACE, "RestartWith", OWNER_OR, ACTION_MANAGE_BATCHES},
     {BATCH_INTERFACE, "Abort", OWNER_OR, ACTION_MANAGE_BATCHES},
     {BATCH_INTERFACE, "Restart", OWNER_OR, ACTION_MANAGE_BATCHES},
     {BATCH_INTERFACE, "Hold", OWNER_OR, ACTION_MANAGE_BATCHES},
@@ -142,7 +148,7 @@ int authorize_action(Call *call, const char *action, const char *job) {
         /* First without a prompt, to learn whether a rule allows it or only a password does. */
         return ask(call, action, job, key, false);
     case POLKIT_YES_BY_PASSWORD:
-        call->authenticated |= streq(action, ACTION_SUBMIT);
+        call->authenticated |= g_str_has_prefix(action, ACTION_SUBMIT);
         return 0;
     case POLKIT_YES:
         return 0;
@@ -155,7 +161,7 @@ int authorize_action(Call *call, const char *action, const char *job) {
     }
 }
 
-int authorize_submit(Call *call, const char *job, int64_t priority) {
+int authorize_submit(Call *call, const char *job, uid_t user, int64_t priority) {
     Daemon *daemon = call->daemon;
     if (call->uid == getuid())
         return 0;
@@ -165,8 +171,8 @@ int authorize_submit(Call *call, const char *job, int64_t priority) {
                          getuid());
     const Account *account = account_get(daemon->accounts, call->uid);
     int r = account_check(daemon->accounts, account, &call->fault);
-    if (r == 0 && !account->may_submit)
-        r = authorize_action(call, ACTION_SUBMIT, job);
+    if (r == 0 && (user != call->uid || !account->may_submit))
+        r = authorize_action(call, user != call->uid ? ACTION_SUBMIT_AS : ACTION_SUBMIT, job);
     return r == 0 && priority > 0 ? authorize_action(call, ACTION_MANAGE_BATCHES, job) : r;
 }
 

@@ -6,6 +6,8 @@
 #include "daemon/call.h"
 
 #define ACTION_SUBMIT "io.tranche.submit"
+#define ACTION_SUBMIT_AS "io.tranche.submit-as"
+#define ACTION_APPROVE "io.tranche.approve"
 #define ACTION_READ "io.tranche.read"
 #define ACTION_MANAGE_BATCHES "io.tranche.manage-batches"
 #define ACTION_MANAGE_QUEUE "io.tranche.manage-queue"
@@ -14,7 +16,8 @@
 int authorize_call(Call *call);
 /* For what depends on a call's arguments. `job` may be "". */
 int authorize_action(Call *call, const char *action, const char *job);
-int authorize_submit(Call *call, const char *job, int64_t priority);
+/* `user` is whom the batch would run as. */
+int authorize_submit(Call *call, const char *job, uid_t user, int64_t priority);
 
 /* Root, or the user whose own queue this is. */
 bool authorize_is_master(const Daemon *daemon, uid_t uid);

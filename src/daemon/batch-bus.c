@@ -1,6 +1,7 @@
 #include "common/options.h"
 #include "daemon/accounts.h"
 #include "daemon/authorize.h"
+#include "daemon/catalog.h"
 #include "daemon/helpers.h"
 #include "daemon/objects.h"
 #include "daemon/runs.h"
@@ -113,6 +114,7 @@ static int method_describe(Call *call) {
     bus_entry(reply, "priority", "i", batch->priority);
     bus_entry(reply, "progress", "u", progress_of(daemon, batch));
     bus_entry(reply, "attempt", "t", batch->attempt);
+    bus_entry(reply, "has_steps", "b", (batch->flags & BATCH_HAS_STEPS) != 0);
     bus_entry(reply, "submitted_at", "t", batch->submitted);
     append_measures(reply, &batch->last);
     if (batch->last.signal)
@@ -149,10 +151,46 @@ static int method_abort(Call *call) {
     return call_control(call, call->batch, control_abort);
 }
 
+/* For its owner, a restart is a submission. */
+static int allow_restart(Call *call) {
+    return call->batch->owner == call->uid ? authorize_submit(call, call->batch->job, call->batch->user, 0)
+                                           : 0;
+}
+
 static int method_restart(Call *call) {
-    /* For its owner, a restart is a submission. */
-    int r = call->batch->owner == call->uid ? authorize_submit(call, call->batch->job, 0) : 0;
-    return r ?: call_control(call, call->batch, control_restart);
+    return allow_restart(call) ?: call_control(call, call->batch, control_restart);
+}
+
+/* Checks the given parameters together with those that they do not replace. */
+static int params_merge(Call *call, Arguments *given, const char *base, GString *params) {
+    const Batch *batch = call->batch;
+    /* Or a manager could make a batch do anything, as its user. */
+    if (call->uid != batch->owner && call->uid != 0)
+        return fault_set(&call->fault, FAULT_DENIED, "only its owner may change a batch's parameters");
+    g_autoptr(GString) request = record_copy(record_of(batch->request));
+    batch_append_context(call->daemon->queue, batch, request);
+    const Descriptor *job = NULL;
+    int r = catalog_find_job(call->daemon->catalog, batch->job, record_of(request), &job, &call->fault);
+    if (r <= 0)
+        return r ?: call_park(call, PARK_CATALOG);
+    arguments_add_missing(given, record_of(batch->request), "param");
+    return params_check(&(ParamRules){job->params, "parameter", "param", base}, given, params, &call->fault);
+}
+
+static int method_restart_with(Call *call) {
+    static const TrancheParam known[] = {
+        {"fresh", .type = TRANCHE_BOOLEAN}, {"relative-to", .type = TRANCHE_PATH}, {0}};
+    g_autoptr(Arguments) given = arguments_new();
+    g_autoptr(GString) options = g_string_new(NULL), params = g_string_new(NULL);
+    int r = allow_restart(call) ?: call_read_params(call, given) ?: bus_read_checked(call->message, &(ParamRules){known, .noun = "option"}, options, &call->fault);
+    if (r != 0 ||
+        (given->given->len > 0 &&
+         (r = params_merge(call, given, record_get(record_of(options), "relative-to"), params)) != 0))
+        return r;
+    Actor actor = call_actor(call);
+    return control_restart_with(call->daemon->queue, call->batch, &actor,
+                                &(Restart){record_flag(record_of(options), "fresh"), record_of(params)},
+                                &call->fault);
 }
 
 static int method_hold(Call *call) {
@@ -221,6 +259,11 @@ static const sd_bus_vtable vtable[] = {
     METHOD("OpenLog", ("a{sv}", options), ("h", lines), method_open_log),
     METHOD("Abort", (NULL), (NULL), method_abort),
     METHOD("Restart", (NULL), (NULL), method_restart),
+    METHOD("RestartWith", ("a{sv}", params, "a{sv}", options), (NULL), method_restart_with),
+    METHOD("ListSteps", (NULL), ("aa{sv}", steps, "s", next), method_list_steps),
+    METHOD("ListStepsAfter", ("s", after), ("aa{sv}", steps, "s", next), method_list_steps_after),
+    METHOD("Approve", ("s", step, "s", comment), (NULL), method_approve),
+    METHOD("Reject", ("s", step, "s", comment), (NULL), method_reject),
     METHOD("Hold", (NULL), (NULL), method_hold),
     METHOD("Release", (NULL), (NULL), method_release),
     METHOD("Remove", (NULL), (NULL), method_remove),

@@ -1,276 +1,206 @@
 #include "daemon/catalog.h"
 
+#include "common/builtin.h"
 #include "common/paths.h"
-#include "config.h"
-#include "daemon/accounts.h"
 #include "daemon/call.h"
-#include "daemon/events.h"
+#include "daemon/job-triggers.h"
 #include "daemon/triggers.h"
-#include "queue/chaining.h"
-#include "queue/schedule.h"
 
-#include <sys/stat.h>
-#include <syslog.h>
-
-#define CATALOG_USER "tranche-catalog"
 #define DESCRIBING_MAX 8
-#define TRIES_MAX 3
 
 struct Catalog {
     Daemon *daemon;
-    GStrv folders;
+    GStrv plugin_folders, job_folders;
     char *folders_stamp;
     GPtrArray *files;
+    GString *declared; /* of the last job that came with its definition */
+    GArray *brought;
+    char brought_name[NAME_BYTES_MAX + 1];
+    bool owes_sync; /* of the job files' triggers */
 };
-
-static void stamp_append(GString *stamp, const char *path, struct stat *status) {
-    if (stat(path, status) < 0)
-        *status = (struct stat){0};
-    g_string_append_printf(stamp, " %ju:%jd:%jd.%ld", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
-                           (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
-}
-
-/* It names the version too, since a newer one may understand more of the same file. */
-static char *file_stamp(const char *path, struct stat *status) {
-    GString *stamp = g_string_new(TRANCHE_VERSION);
-    stamp_append(stamp, path, status);
-    return g_string_free(stamp, false);
-}
-
-char *catalog_file_stamp(const char *path) {
-    return file_stamp(path, &(struct stat){0});
-}
 
 static char *folders_stamp(const Catalog *catalog) {
     GString *stamp = g_string_new(NULL);
-    for (char **folder = catalog->folders; *folder; folder++)
-        stamp_append(stamp, *folder, &(struct stat){0});
+    for (char **folder = catalog->plugin_folders; *folder; folder++) {
+        g_autofree char *own = catalog_file_stamp(*folder);
+        g_string_append(stamp, own);
+    }
     return g_string_free(stamp, false);
 }
 
-static bool file_is_pending(const PluginFile *file) {
-    return !file->descriptors && !file->problem;
+/* Gives whether all are described. */
+static bool describe_pending(Catalog *catalog) {
+    int busy = 0;
+    bool settled = true, plugins_settled = true;
+    POINTERS_FOREACH(CatalogFile, file, catalog->files)
+        busy += file->worker != NULL;
+    /* The job files come last, and need to know the plugins' step types. */
+    POINTERS_FOREACH(CatalogFile, file, catalog->files) {
+        if (file->pending && !file->worker && busy < DESCRIBING_MAX && (!file->job || plugins_settled) &&
+            !catalog->daemon->stopping) {
+            catalog_file_describe(file);
+            busy += file->worker != NULL;
+        }
+        settled &= !file->pending;
+        plugins_settled &= file->job || !file->pending;
+    }
+    if (settled && catalog->owes_sync) {
+        catalog->owes_sync = false;
+        job_triggers_sync(catalog->daemon);
+    }
+    return settled;
 }
 
-static void file_free(void *data) {
-    PluginFile *file = data;
-    if (file->worker)
-        worker_give_back(file->worker, false);
-    g_clear_pointer(&file->descriptors, g_array_unref);
-    record_free(file->offers);
-    g_free(file->problem);
-    g_free(file->stamp);
-    g_free(file->path);
-    g_free(file);
-}
-
-static void file_refuse(PluginFile *file, const char *problem) {
-    file->problem = g_strdup(problem);
-    events_log(file->catalog->daemon, LOG_WARNING, EVENT_PLUGIN_SKIPPED, "Skipping the plugin %s: %s",
-               file->path, problem);
-}
-
-static int file_take_offers(PluginFile *file, Record offers, Fault *fault) {
-    record_free(file->offers);
-    file->offers = record_copy(offers);
-    return descriptors_read(record_of(file->offers), file->path, &file->descriptors, fault);
-}
-
-static void catalog_describe_pending(Catalog *catalog);
-
-static void file_settled(PluginFile *file) {
-    Catalog *catalog = file->catalog;
-    file->worker = NULL;
-    catalog_describe_pending(catalog);
+void catalog_file_settled(Catalog *catalog) {
+    describe_pending(catalog);
     triggers_recheck(catalog->daemon->triggers);
     calls_wake(catalog->daemon->calls, PARK_CATALOG);
 }
 
-static void on_message(void *data, Record message) {
-    PluginFile *file = data;
-    Fault fault;
-    if (message_is(message, SAY_HELLO)) {
-        g_autoptr(GString) order = message_new(SAY_START);
-        order_put_describe(order, file->path);
-        worker_send(file->worker, record_of(order));
-        worker_set_deadline(file->worker, 3 * DESCRIBE_TIMEOUT);
-    }
-    if (!message_is(message, SAY_RESULT))
-        return;
-    bool cut_off = streq(record_get(message, "status"), status_name(STATUS_INTERRUPTED));
-    if (file_take_offers(file, message, &fault) == 0)
-        store_run(file->catalog->daemon->queue->store, "REPLACE INTO plugins VALUES(?, ?, ?)",
-                  TEXT(file->path), TEXT(file->stamp), BLOB(message));
-    else if (!cut_off || file->tries >= TRIES_MAX)
-        file_refuse(file, record_get(message, "reason") ?: fault.text);
-    worker_give_back(file->worker, false);
-    file_settled(file);
-}
-
-static void on_ended(void *data, Record last_word, const char *cause) {
-    PluginFile *file = data;
-    g_autofree char *problem = g_strdup_printf("the worker that was to load it ended: %s", cause);
-    if (file->tries >= TRIES_MAX)
-        file_refuse(file, problem);
-    file_settled(file);
-}
-
-static int file_describe(PluginFile *file, Fault *fault) {
-    static const WorkerClient client = {on_message, on_ended};
-    Daemon *daemon = file->catalog->daemon;
-    WorkerPlan plan = {.uid = getuid(), .confined = true};
-    if (daemon->under_systemd && !daemon->user_mode && account_parse(CATALOG_USER, &plan.uid, fault) < 0)
-        return fault_at(fault, "run systemd-sysusers, then reload");
-    file->tries++;
-    return workers_borrow(daemon->workers, &plan, &client, file, &file->worker, fault);
-}
-
-static void catalog_describe_pending(Catalog *catalog) {
-    int busy = 0;
-    POINTERS_FOREACH(PluginFile, file, catalog->files)
-        busy += file->worker != NULL;
-    POINTERS_FOREACH(PluginFile, file, catalog->files) {
-        Fault fault;
-        if (busy >= DESCRIBING_MAX || !file_is_pending(file) || file->worker || catalog->daemon->stopping)
-            continue;
-        if (file_describe(file, &fault) == 0) {
-            busy++;
-            continue;
-        }
-        file_refuse(file, fault.text);
-        /* No fault of the file, so the next lookup tries again. */
-        g_clear_pointer(&file->stamp, g_free);
-    }
-}
-
-static const char *reason_to_skip(const Daemon *daemon, const char *path, const struct stat *status) {
-    if (!g_str_has_suffix(path, PLUGIN_SUFFIX))
-        return "its name does not end in " PLUGIN_SUFFIX;
-    if (!S_ISREG(status->st_mode))
-        return "it is not a regular file";
-    /* Whoever can change it could run code as every user of the queue. */
-    if (!daemon->user_mode && (status->st_uid != 0 || (status->st_mode & S_IWOTH) ||
-                               ((status->st_mode & S_IWGRP) && status->st_gid != 0)))
-        return "a user other than root can change it";
-    return NULL;
-}
-
-static PluginFile *file_new(Catalog *catalog, const char *path, char *stamp, const struct stat *status) {
-    PluginFile *file = g_new(PluginFile, 1);
-    *file = (PluginFile){catalog, g_strdup(path), stamp};
-    const char *reason = reason_to_skip(catalog->daemon, path, status);
-    if ((file->skipped = reason)) {
-        file_refuse(file, reason);
-        return file;
-    }
-    g_auto(Rows) rows =
-        store_query(catalog->daemon->queue->store, "SELECT offers FROM plugins WHERE path = ? AND stamp = ?",
-                    TEXT(path), TEXT(stamp));
-    if (rows_next(&rows))
-        file_take_offers(file, rows_record(&rows, 0), &(Fault){0});
-    return file;
-}
-
-static PluginFile *take_if_unchanged(GPtrArray *files, const char *path, const char *stamp) {
+/* A NULL stamp takes any version. */
+static CatalogFile *take_known(GPtrArray *files, const char *path, const char *stamp) {
     for (unsigned i = 0; i < files->len; i++) {
-        PluginFile *file = files->pdata[i];
-        if (streq(file->path, path) && streq(file->stamp, stamp))
+        CatalogFile *file = files->pdata[i];
+        if (streq(file->path, path) && file->stamp && (!stamp || streq(file->stamp, stamp)))
             return g_ptr_array_steal_index(files, i);
     }
     return NULL;
 }
 
+static bool has_job_file(const GPtrArray *files, const char *path) {
+    g_autofree char *name = job_name_of_file(path);
+    POINTERS_FOREACH(CatalogFile, file, files)
+        if (name && streq(file->job, name))
+            return true;
+    return false;
+}
+
+/* Whether a job file is right depends on the plugins, and on which other jobs there are. */
+static char *job_salt(const GPtrArray *plugins, const GPtrArray *job_paths) {
+    g_autoptr(GString) all = g_string_new(NULL);
+    POINTERS_FOREACH(CatalogFile, file, plugins)
+        g_string_append(all, file->stamp ?: "");
+    POINTERS_FOREACH(const char, path, job_paths)
+        g_string_append(all, path);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, -1);
+}
+
 bool catalog_refresh(Catalog *catalog) {
     g_free(catalog->folders_stamp);
     catalog->folders_stamp = folders_stamp(catalog);
-    g_autoptr(GPtrArray) paths = plugin_folders_list(catalog->folders);
-    GPtrArray *files = g_ptr_array_new_with_free_func(file_free);
-    POINTERS_FOREACH(const char, path, paths) {
-        struct stat status;
-        g_autofree char *stamp = file_stamp(path, &status);
-        g_ptr_array_add(files, take_if_unchanged(catalog->files, path, stamp)
-                                   ?: file_new(catalog, path, g_steal_pointer(&stamp), &status));
+    g_autoptr(GPtrArray) plugins = folders_list(catalog->plugin_folders),
+                         jobs = folders_list(catalog->job_folders), known = catalog->files;
+    GPtrArray *files = catalog->files = g_ptr_array_new_with_free_func(catalog_file_free);
+    POINTERS_FOREACH(const char, path, plugins) {
+        g_autofree char *stamp = catalog_file_stamp(path);
+        g_ptr_array_add(files,
+                        take_known(known, path, stamp) ?: catalog_file_new(catalog->daemon, path, false, ""));
     }
-    g_ptr_array_unref(catalog->files);
-    catalog->files = files;
-    catalog_describe_pending(catalog);
-
-    POINTERS_FOREACH(PluginFile, file, catalog->files)
-        if (file_is_pending(file))
-            return false;
-    return true;
+    g_autofree char *salt = job_salt(files, jobs);
+    for (unsigned i = 0; i < known->len;) {
+        const CatalogFile *file = known->pdata[i];
+        if (file->job && file->stamp)
+            g_ptr_array_add(files, g_ptr_array_steal_index(known, i));
+        else
+            i++;
+    }
+    POINTERS_FOREACH(const char, path, jobs) {
+        if (has_job_file(files, path))
+            continue;
+        CatalogFile *file = take_known(known, path, NULL);
+        catalog->owes_sync |= !file;
+        g_ptr_array_add(files, file ?: catalog_file_new(catalog->daemon, path, true, salt));
+    }
+    return describe_pending(catalog);
 }
 
 void catalog_reload(Catalog *catalog) {
-    POINTERS_FOREACH(PluginFile, file, catalog->files)
-        if (file->problem)
+    POINTERS_FOREACH(CatalogFile, file, catalog->files)
+        if (file->problem || file->job)
             g_clear_pointer(&file->stamp, g_free);
+    catalog->owes_sync = true;
     catalog_refresh(catalog);
 }
 
-static const Descriptor *const built_in[] = {&command_job, &schedule_type, &chaining_type};
-
-const Descriptor *catalog_built_in(Kind kind, const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
-        if (built_in[i]->kind == kind && streq(built_in[i]->name, name))
-            return built_in[i];
-    return NULL;
-}
-
 static const Descriptor *find_with_file(const Catalog *catalog, Kind kind, const char *name,
-                                        const PluginFile **holder) {
+                                        const CatalogFile **holder) {
+    const Descriptor *found = builtin_find(kind, name);
     *holder = NULL;
-    if (catalog_built_in(kind, name))
-        return catalog_built_in(kind, name);
-    POINTERS_FOREACH(PluginFile, file, catalog->files) {
-        if (!file->descriptors)
-            continue;
-        ARRAY_FOREACH(Descriptor, descriptor, file->descriptors) {
-            if (descriptor->kind != kind || strcmp(descriptor->name, name) != 0)
-                continue;
-            *holder = file;
-            return descriptor;
-        }
+    for (unsigned i = 0; !found && i < catalog->files->len; i++) {
+        const CatalogFile *file = catalog->files->pdata[i];
+        found = file->descriptors ? descriptors_find(file->descriptors, kind, name) : NULL;
+        *holder = found ? file : NULL;
     }
-    return NULL;
+    return found;
 }
 
 const Descriptor *catalog_peek(const Catalog *catalog, Kind kind, const char *name) {
-    return find_with_file(catalog, kind, name, &(const PluginFile *){NULL});
+    return find_with_file(catalog, kind, name, &(const CatalogFile *){NULL});
 }
 
-static bool is_current(const Catalog *catalog, const PluginFile *file) {
-    g_autofree char *folders = folders_stamp(catalog), *own = catalog_file_stamp(file->path);
-    return streq(folders, catalog->folders_stamp) && streq(own, file->stamp);
+static bool is_current(const Catalog *catalog, const CatalogFile *file) {
+    g_autofree char *folders = folders_stamp(catalog),
+                    *own = file->job ? NULL : catalog_file_stamp(file->path);
+    return streq(folders, catalog->folders_stamp) && (file->job || streq(own, file->stamp));
 }
 
 /* Only a file of the same name is waited for, or one plugin that hangs would hold up all the others. */
-static bool may_be_overridden(const Catalog *catalog, const PluginFile *holder) {
-    POINTERS_FOREACH(PluginFile, file, catalog->files) {
+static bool may_be_replaced(const Catalog *catalog, const CatalogFile *holder) {
+    POINTERS_FOREACH(CatalogFile, file, catalog->files) {
+        if (file->pending && streq(strrchr(file->path, '/'), strrchr(holder->path, '/')))
+            return true;
         if (file == holder)
             break;
-        if (file_is_pending(file) && streq(strrchr(file->path, '/'), strrchr(holder->path, '/')))
-            return true;
     }
     return false;
 }
 
+static int refuse_unknown(const Catalog *catalog, Kind kind, const char *name, Fault *fault) {
+    POINTERS_FOREACH(CatalogFile, file, catalog->files)
+        if (kind == KIND_JOB && streq(file->job, name))
+            return fault_set(fault, FAULT_NO_SUCH_JOB, "the job %s cannot be used: %s", name, file->problem);
+    return fault_set(
+        fault, kind == KIND_JOB ? FAULT_NO_SUCH_JOB : FAULT_INVALID,
+        "there is no %s \"%.80s\"; \"tranchectl plugins\" shows what is installed and what is broken",
+        kind_name(kind), name);
+}
+
 int catalog_find(Catalog *catalog, Kind kind, const char *name, const Descriptor **descriptor, Fault *fault) {
-    const PluginFile *holder;
+    const CatalogFile *holder;
     const Descriptor *found = find_with_file(catalog, kind, name, &holder);
     bool settled = true;
     if (!found || (holder && !is_current(catalog, holder))) {
         settled = catalog_refresh(catalog);
         found = find_with_file(catalog, kind, name, &holder);
     }
-    if (found ? holder && may_be_overridden(catalog, holder) : !settled)
+    if (found ? holder && may_be_replaced(catalog, holder) : !settled)
         return 0;
     if (!found)
-        return fault_set(
-            fault, kind == KIND_JOB ? FAULT_NO_SUCH_JOB : FAULT_INVALID,
-            "there is no %s \"%.80s\"; \"tranchectl plugins\" shows what is installed and what is broken",
-            kind_name(kind), name);
+        return refuse_unknown(catalog, kind, name, fault);
     *descriptor = found;
+    return 1;
+}
+
+int catalog_find_job(Catalog *catalog, const char *name, Record options, const Descriptor **descriptor,
+                     Fault *fault) {
+    if (!record_get(options, "definition") && !record_get(options, "declared") &&
+        !record_get(options, "source"))
+        return catalog_find(catalog, KIND_JOB, name, descriptor, fault);
+    g_clear_pointer(&catalog->brought, g_array_unref);
+    g_string_truncate(catalog->declared, 0);
+    RECORD_FOREACH(field, options, "declared")
+        record_put_field(catalog->declared, field);
+    /* The name keeps it apart from installed jobs, also in polkit's rules. */
+    if ((!g_str_has_suffix(name, ".yaml") && !record_flag(options, "installed")) ||
+        !record_get(options, "definition") || !record_get(options, "source") ||
+        descriptors_read(record_of(catalog->declared), NULL, &catalog->brought, fault) < 0)
+        return fault_invalid(
+            fault, "the options definition, declared and source are for \"tranchectl submit FILE.yaml\"");
+    Descriptor *job = &g_array_index(catalog->brought, Descriptor, 0);
+    g_strlcpy(catalog->brought_name, name, sizeof catalog->brought_name);
+    *job = (Descriptor){KIND_JOB,    catalog->brought_name, "", "", JOB_HAS_STEPS,
+                        job->params, .fields = job->fields};
+    *descriptor = job;
     return 1;
 }
 
@@ -280,18 +210,34 @@ static int compare_names(const void *a, const void *b) {
 
 GPtrArray *catalog_list(const Catalog *catalog, Kind kind) {
     GPtrArray *list = g_ptr_array_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
-        if (built_in[i]->kind == kind)
-            g_ptr_array_add(list, (void *)built_in[i]);
-    POINTERS_FOREACH(PluginFile, file, catalog->files) {
+    for (const Descriptor *const *builtin = builtins; *builtin; builtin++)
+        if ((*builtin)->kind == kind)
+            g_ptr_array_add(list, (void *)*builtin);
+    POINTERS_FOREACH(CatalogFile, file, catalog->files) {
         if (!file->descriptors)
             continue;
         ARRAY_FOREACH(Descriptor, descriptor, file->descriptors)
-            if (catalog_peek(catalog, kind, descriptor->name) == descriptor)
+            if (descriptor->kind == kind && catalog_peek(catalog, kind, descriptor->name) == descriptor)
                 g_ptr_array_add(list, descriptor);
     }
     g_ptr_array_sort(list, compare_names);
     return list;
+}
+
+void catalog_put_offers(const Catalog *catalog, GString *order) {
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        g_autoptr(GPtrArray) list = catalog_list(catalog, kind);
+        POINTERS_FOREACH(const Descriptor, descriptor, list)
+            if (descriptor->plugin || kind != KIND_JOB)
+                descriptor_write(order, descriptor, sizeof(TrancheParam));
+    }
+    /* Of a job file only the name, which is known before it is described. */
+    POINTERS_FOREACH(CatalogFile, file, catalog->files) {
+        const Descriptor *namesake = file->job ? catalog_peek(catalog, KIND_JOB, file->job) : NULL;
+        if (file->job && (!namesake || namesake->pinned.size))
+            descriptor_write(order, &(Descriptor){KIND_JOB, file->job, .flags = JOB_HAS_STEPS},
+                             sizeof(TrancheParam));
+    }
 }
 
 const GPtrArray *catalog_files(const Catalog *catalog) {
@@ -299,16 +245,22 @@ const GPtrArray *catalog_files(const Catalog *catalog) {
 }
 
 Catalog *catalog_new(Daemon *daemon) {
-    Catalog *catalog = g_new0(Catalog, 1);
-    catalog->daemon = daemon;
-    catalog->folders = plugin_folders(daemon->user_mode);
-    catalog->files = g_ptr_array_new_with_free_func(file_free);
+    Catalog *catalog = g_new(Catalog, 1);
+    *catalog = (Catalog){daemon,
+                         plugin_folders(daemon->user_mode),
+                         job_folders(daemon->user_mode),
+                         .files = g_ptr_array_new_with_free_func(catalog_file_free),
+                         .declared = g_string_new(NULL),
+                         .owes_sync = true};
     return catalog;
 }
 
 void catalog_free(Catalog *catalog) {
     g_ptr_array_unref(catalog->files);
-    g_strfreev(catalog->folders);
+    g_clear_pointer(&catalog->brought, g_array_unref);
+    record_free(catalog->declared);
+    g_strfreev(catalog->plugin_folders);
+    g_strfreev(catalog->job_folders);
     g_free(catalog->folders_stamp);
     g_free(catalog);
 }

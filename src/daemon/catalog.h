@@ -1,40 +1,38 @@
-/* What the daemon knows of plugins. It never loads one: an unprivileged worker describes each file.
+/* What the daemon knows of plugins and job files. It loads and parses none: an unprivileged worker describes
+ * each.
  *
- * Nothing is watched. A lookup compares the files with what is known of them, so a plugin that was just
- * dropped in or replaced is found by the very next call. */
+ * Nothing is watched. A lookup compares the plugin files with what is known of them, so one that was just
+ * dropped in or replaced is found by the very next call. So is a new job file; but one that is known changes
+ * only at a reload, since it may be in the middle of an edit. */
 #pragma once
 
-#include "common/descriptor.h"
-#include "daemon/workers.h"
-
-typedef struct {
-    Catalog *catalog;
-    char *path, *stamp;
-    GString *offers;
-    GArray *descriptors; /* NULL unless it is usable */
-    char *problem;       /* why it is not; NULL as well while it is being described */
-    bool skipped;        /* it was not even loaded */
-    Worker *worker;
-    int tries;
-} PluginFile;
+#include "daemon/catalog-file.h"
 
 Catalog *catalog_new(Daemon *daemon);
 void catalog_free(Catalog *catalog);
 
 /* 1 if found, and the descriptor lasts until the next call; 0 if the answer must wait for PARK_CATALOG. */
 int catalog_find(Catalog *catalog, Kind kind, const char *name, const Descriptor **descriptor, Fault *fault);
+/* The same for a job that may come with its own "definition" and "declared" among these options. */
+int catalog_find_job(Catalog *catalog, const char *name, Record options, const Descriptor **descriptor,
+                     Fault *fault);
 /* Looks at every file. Gives whether all are described. */
 bool catalog_refresh(Catalog *catalog);
-/* Also tries the broken ones again, since a library that they lacked may be there now. */
+/* Also reads the job files again, and tries the broken plugins, since a library that they lacked may be
+ * there. */
 void catalog_reload(Catalog *catalog);
+/* For a file whose worker has answered or ended. */
+void catalog_file_settled(Catalog *catalog);
 
-/* What changes when a plugin file does. */
-char *catalog_file_stamp(const char *path);
-const Descriptor *catalog_built_in(Kind kind, const char *name);
+static inline uid_t job_user(const Descriptor *job, uid_t owner) {
+    return job && job->user ? job->uid : owner;
+}
 
-/* PluginFile, the strongest first. */
+/* CatalogFile, the strongest first. */
 const GPtrArray *catalog_files(const Catalog *catalog);
 /* The descriptor that is in force under a name, without looking at any file. */
 const Descriptor *catalog_peek(const Catalog *catalog, Kind kind, const char *name);
 /* All that are in force, by name. */
 GPtrArray *catalog_list(const Catalog *catalog, Kind kind);
+/* What a job's steps can use. It must be the last part of a message. */
+void catalog_put_offers(const Catalog *catalog, GString *order);

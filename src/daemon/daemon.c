@@ -9,6 +9,7 @@
 #include "daemon/runs.h"
 #include "daemon/triggers.h"
 #include "daemon/workers.h"
+#include "queue/approvals.h"
 #include "queue/headstart.h"
 #include "queue/order.h"
 #include "queue/retention.h"
@@ -121,7 +122,7 @@ void daemon_turn(Daemon *daemon) {
     /* Schedules may abort batches, and batches that end may set triggers off. */
     triggers_advance(daemon->triggers);
     runs_advance(daemon->runs);
-    Usec timed_at = order_wake_timed(queue, now);
+    Usec timed_at = usec_earliest(approvals_expire(queue, now), order_wake_timed(queue, now));
     runs_dispatch(daemon->runs);
     bool last = daemon->stopping || daemon->leaving;
     daemon->due_at = usec_earliest(timed_at, headstart_expire(queue, last ? INT64_MAX : g_get_real_time()));

@@ -1,4 +1,5 @@
 /* Job objects, and the lists of what is installed. */
+#include "common/text.h"
 #include "daemon/catalog.h"
 #include "daemon/objects.h"
 
@@ -26,7 +27,7 @@ int method_list_jobs(Call *call) {
     return CALL_ANSWERED;
 }
 
-static void append_plugin(Call *call, const PluginFile *file) {
+static void append_plugin(Call *call, const CatalogFile *file) {
     g_autoptr(GString) note = g_string_new(file->problem);
     g_autoptr(GPtrArray) offers = g_ptr_array_new_null_terminated(4, g_free, true);
     for (unsigned i = 0; file->descriptors && i < file->descriptors->len; i++) {
@@ -36,14 +37,14 @@ static void append_plugin(Call *call, const PluginFile *file) {
             g_ptr_array_add(offers, g_strdup_printf("%s %s", kind_name(own->kind), own->name));
         else
             g_string_append_printf(note, "%s%s %s comes from %s instead", note->len ? "; " : "",
-                                   kind_name(own->kind), own->name, winner->plugin ?: "Tranche itself");
+                                   kind_name(own->kind), own->name, winner->plugin ?: record_get(winner->pinned, "source") ?: "Tranche itself");
     }
     bus_open(call->reply, 'r', "sssas");
     bus_append_display(call->reply, file->path, 4 * KIB);
     bus_append(call->reply, "s",
-               offers->len > 0                      ? "loaded"
-               : file->skipped || file->descriptors ? "skipped"
-                                                    : "broken");
+               offers->len > 0 && !file->problem ? "loaded"
+               : file->skipped || !file->problem ? "skipped"
+                                                 : "broken");
     bus_append_display(call->reply, note->str, 4 * KIB);
     bus_must(sd_bus_message_append_strv(call->reply, (char **)offers->pdata));
     bus_close(call->reply);
@@ -53,7 +54,7 @@ int method_list_plugins(Call *call) {
     if (!catalog_refresh(call->daemon->catalog))
         return call_park(call, PARK_CATALOG);
     bus_open(call_reply(call), 'a', "(sssas)");
-    POINTERS_FOREACH(const PluginFile, file, catalog_files(call->daemon->catalog))
+    POINTERS_FOREACH(const CatalogFile, file, catalog_files(call->daemon->catalog))
         append_plugin(call, file);
     bus_close(call->reply);
     return CALL_ANSWERED;
@@ -102,6 +103,16 @@ int method_list_trigger_types(Call *call) {
     return CALL_ANSWERED;
 }
 
+static void append_outline(sd_bus_message *reply, const Descriptor *job) {
+    bus_open(reply, 'a', "(uss)");
+    RECORD_FOREACH(line, job->fields, "outline") {
+        g_auto(GStrv) words = g_strsplit(line, " ", 3);
+        if (g_strv_length(words) == 3 && text_is_valid(line))
+            bus_append(reply, "(uss)", (uint32_t)strtoul(words[0], NULL, 10), words[1], words[2]);
+    }
+    bus_close(reply);
+}
+
 static const Descriptor *job_at(Daemon *daemon, const char *path) {
     g_autofree char *name = job_name_from_path(path);
     return name ? catalog_peek(daemon->catalog, KIND_JOB, name) : NULL;
@@ -110,6 +121,12 @@ static const Descriptor *job_at(Daemon *daemon, const char *path) {
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
                         sd_bus_message *reply, void *data, sd_bus_error *error) {
     const Descriptor *job = job_at(data, path);
+    if (streq(name, "Steps")) {
+        append_outline(reply, job);
+        return 0;
+    }
+    if (streq(name, "User"))
+        return sd_bus_message_append(reply, "s", job->user ?: "");
     if (streq(name, "Parameters")) {
         append_params(reply, job->params);
         return 0;
@@ -132,6 +149,8 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_PROPERTY("Version", "s", get_property, 0, 0),
     SD_BUS_PROPERTY("Description", "s", get_property, 0, 0),
     SD_BUS_PROPERTY("Parameters", "aa{sv}", get_property, 0, 0),
+    SD_BUS_PROPERTY("Steps", "a(uss)", get_property, 0, 0),
+    SD_BUS_PROPERTY("User", "s", get_property, 0, 0),
     SD_BUS_PROPERTY("Restartable", "b", get_property, 0, 0),
     SD_BUS_PROPERTY("Abortable", "b", get_property, 0, 0),
     SD_BUS_PROPERTY("Repeatable", "b", get_property, 0, 0),

@@ -112,7 +112,7 @@ int method_control_batches(Call *call) {
     if (filter.owner < 0 && !authorize_is_master(call->daemon, call->uid))
         filter.owner = call->uid;
     int r = filter.owner != call->uid    ? authorize_action(call, ACTION_MANAGE_BATCHES, "")
-            : control == control_restart ? authorize_submit(call, "", 0)
+            : control == control_restart ? authorize_submit(call, "", call->uid, 0)
                                          : 0;
     if (r != 0)
         return r;
@@ -123,7 +123,10 @@ int method_control_batches(Call *call) {
     uint32_t done = 0;
     ARRAY_FOREACH(int64_t, id, ids) {
         g_autoptr(Batch) batch = batch_load(queue, *id);
-        done += batch && call_control(call, batch, control) == 0;
+        /* One that runs as another user takes a right of its own, which is asked for by id. */
+        bool allowed = batch && (control != control_restart || batch->user == batch->owner ||
+                                 batch->owner != call->uid || call->uid == 0);
+        done += allowed && call_control(call, batch, control) == 0;
     }
     bus_append(call_reply(call), "uut", done, ids->len - done, next);
     return CALL_ANSWERED;

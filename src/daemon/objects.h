@@ -23,6 +23,11 @@ Handler method_list_trigger_types;
 Handler method_add_trigger;
 Handler method_list_triggers;
 Handler method_find_trigger;
+Handler method_list_steps;
+Handler method_list_steps_after;
+Handler method_list_approvals;
+Handler method_approve;
+Handler method_reject;
 
 int call_read_params(Call *call, Arguments *params);
 /* Adds the message's next "a{sv}" to `given`, and checks them all as submit options. */

@@ -31,20 +31,23 @@ int permit_check(Permit *permit, const Worker *worker, uid_t owner, const char *
         daemon_want_turn_later(daemon, SECOND);
         return fault->kind == FAULT_DENIED ? -EPERM : 0;
     }
-    if (account->may_submit || authenticated)
+    bool as_other = worker->uid != owner;
+    if ((account->may_submit && !as_other) || authenticated)
         return 1;
 
     if (!permit->key) {
         permit->daemon = daemon;
-        permit->key = g_strdup_printf("%u %s", owner, job);
-        PolkitQuestion question = {ACTION_SUBMIT, job, .pid = worker->pid, .uid = owner};
+        permit->key = g_strdup_printf("%u %u %s", owner, worker->uid, job);
+        PolkitQuestion question = {as_other ? ACTION_SUBMIT_AS : ACTION_SUBMIT, job, .pid = worker->pid,
+                                   .uid = owner};
         if (streq(permit->key, last_allowed) && g_get_monotonic_time() - last_allowed_at < FRESH_FOR)
             permit->answer = 1;
         else if (polkit_ask(daemon, &question, &permit->slot, on_answer, permit) < 0)
             permit->answer = -EPERM;
     }
     if (permit->answer < 0)
-        return fault_set(fault, FAULT_DENIED, "%s may no longer submit to this queue", account->name);
+        return fault_set(fault, FAULT_DENIED, "%s may no longer submit %s", account->name,
+                         as_other ? "this job" : "to this queue");
     return permit->answer;
 }
 

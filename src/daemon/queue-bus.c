@@ -1,5 +1,6 @@
 #include "config.h"
 #include "daemon/accounts.h"
+#include "daemon/catalog.h"
 #include "daemon/events.h"
 #include "daemon/helpers.h"
 #include "daemon/launcher.h"
@@ -66,7 +67,19 @@ static int method_set(Call *call) {
 }
 
 static int method_reload(Call *call) {
-    return daemon_reload(call->daemon, &call->fault);
+    if (call->parked_on != PARK_CATALOG && daemon_reload(call->daemon, &call->fault) < 0)
+        return -EINVAL;
+    if (!catalog_refresh(call->daemon->catalog))
+        return call_park(call, PARK_CATALOG);
+    bus_open(call_reply(call), 'a', "s");
+    POINTERS_FOREACH(CatalogFile, file, catalog_files(call->daemon->catalog)) {
+        g_autofree char *line = file->problem ? g_strconcat(file->path, ": ", file->problem, NULL) : NULL;
+        if (line)
+            bus_append_display(call->reply,
+                               g_str_has_prefix(file->problem, file->path) ? file->problem : line, 4 * KIB);
+    }
+    bus_close(call->reply);
+    return CALL_ANSWERED;
 }
 
 static int method_tick(Call *call) {
@@ -136,6 +149,7 @@ static const sd_bus_vtable vtable[] = {
            method_list_batches),
     METHOD("ControlBatches", ("s", action, "a{sv}", filter, "t", after), ("u", done, "u", skipped, "t", next),
            method_control_batches),
+    METHOD("ListApprovals", ("t", batch), ("a(tssssst)", approvals), method_list_approvals),
     METHOD("ListJobs", (NULL), ("a(ssso)", jobs), method_list_jobs),
     METHOD("ListPlugins", (NULL), ("a(sssas)", plugins), method_list_plugins),
     METHOD("AddTrigger",
@@ -151,7 +165,7 @@ static const sd_bus_vtable vtable[] = {
     METHOD("Resume", (NULL), (NULL), method_resume),
     METHOD("Drain", (NULL), (NULL), method_drain),
     METHOD("Set", ("a{sv}", settings), (NULL), method_set),
-    METHOD("Reload", (NULL), (NULL), method_reload),
+    METHOD("Reload", (NULL), ("as", problems), method_reload),
     METHOD("Backup", (NULL), ("h", copy), method_backup),
     SD_BUS_SIGNAL_WITH_ARGS("BatchesChanged", SD_BUS_ARGS("a(ts)", batches), 0),
     SD_BUS_SIGNAL("TriggersChanged", "", 0),

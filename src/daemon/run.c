@@ -5,10 +5,21 @@
 #include "daemon/catalog.h"
 #include "daemon/logs.h"
 #include "queue/outcome.h"
+#include "queue/steps.h"
+
+/* How long an abort may take in all, with every finally. */
+#define EXTENSION_MAX (2 * HOUR)
 
 static bool is_about(const Run *run, Record message) {
     return record_number(message, "batch", 0) == run->batch &&
            record_number(message, "attempt", 0) == run->attempt;
+}
+
+static void run_extend(Run *run, Usec span) {
+    Usec now = g_get_monotonic_time();
+    run->extended_first = run->extended_first ?: now;
+    run->extended_until = MIN(now + CLAMP(span, 0, HOUR), run->extended_first + EXTENSION_MAX);
+    run->worker->kill_at = 0;
 }
 
 static void on_message(void *data, Record message) {
@@ -23,6 +34,10 @@ static void on_message(void *data, Record message) {
         run->never_began = run->phase == RUN_SENT && !is_about(run, message);
     else if (message_is(message, SAY_READY))
         run->ready = true;
+    else if (message_is(message, SAY_ASK) && run->phase == RUN_SENT && !run->ask)
+        run->ask = record_copy(message);
+    else if (message_is(message, SAY_EXTEND))
+        run_extend(run, record_number(message, "span", 0));
     else if (message_is(message, SAY_RESULT) && run->phase == RUN_SENT && !run->result &&
              is_about(run, message))
         run->result = record_copy(message);
@@ -68,6 +83,7 @@ void run_free(Run *run) {
     run_close(run);
     permit_clear(&run->permit);
     record_free(run->result);
+    record_free(run->ask);
     g_free(run->launch_failure);
     g_free(run);
 }
@@ -79,17 +95,40 @@ static GString *order_build(const Run *run, const Batch *batch, const Descriptor
     record_put(order, "queue", daemon->name);
     record_put_number(order, "batch", run->batch);
     record_put_number(order, "attempt", run->attempt);
-    record_put(order, "job", job->name);
+    record_put(order, "job", batch->job);
     record_put(order, "plugin", job->plugin);
     record_put_number(order, "grace", daemon->queue->settings.grace_period);
     if (!run->slots)
         record_put(order, "timeout", span_phrase(HOOK_TIMEOUT).text);
     else if (batch->status == STATUS_WAITING)
         record_put(order, "await-go", "true");
+    record_put_number(order, "round", batch->round);
+    record_put_number(order, "submitted", batch->submitted);
+    record_put(order, "steps", job->flags & JOB_HAS_STEPS ? "true" : NULL);
+    record_put(order, "unwind", batch->flags & BATCH_UNWINDING ? "true" : NULL);
     logs_put_destination(daemon, batch, run->attempt, order);
     record_append(order, record_of(batch->request));
     batch_append_context(daemon->queue, batch, order);
+    if (job->flags & JOB_HAS_STEPS)
+        catalog_put_offers(daemon->catalog, order);
     return order;
+}
+
+/* As catalog_find(). A job file's batch has its definition with it, and needs only the step types. */
+static int find_job(Daemon *daemon, const Batch *batch, const Descriptor **job, Fault *fault) {
+    static const Descriptor own = {KIND_JOB, .flags = JOB_HAS_STEPS};
+    if ((batch->flags & BATCH_HAS_STEPS) && !catalog_refresh(daemon->catalog))
+        return 0;
+    if (record_get(record_of(batch->request), "source")) {
+        *job = &own;
+        return 1;
+    }
+    int r = catalog_find(daemon->catalog, KIND_JOB, batch->job, job, fault);
+    if (r > 0 &&
+        ((*job)->pinned.size || !((*job)->flags & JOB_HAS_STEPS) != !(batch->flags & BATCH_HAS_STEPS)))
+        return fault_failed(fault, "the job %s has become another kind of job since this batch was submitted",
+                            batch->job);
+    return r;
 }
 
 /* Gives whether the batch has been saved. */
@@ -112,7 +151,7 @@ static bool run_prepare(Run *run, Batch *batch) {
     int r = permit_check(&run->permit, run->worker, batch->owner, batch->job,
                          batch->flags & BATCH_AUTHENTICATED, &fault);
     if (r > 0)
-        r = catalog_find(daemon->catalog, KIND_JOB, batch->job, &job, &fault);
+        r = find_job(daemon, batch, &job, &fault);
     if (r == 0)
         return false;
     if (r < 0) {
@@ -155,8 +194,37 @@ static void run_record(Run *run, Batch *batch) {
     worker_set_deadline(run->worker, HOOK_TIMEOUT + queue->settings.grace_period + 10 * SECOND);
 }
 
+static void fetch_definition(Daemon *daemon, const Batch *batch, const char *name, GString *reply) {
+    const Descriptor *job = catalog_peek(daemon->catalog, KIND_JOB, name);
+    /* A call changes no user, so it would run as the wrong one. */
+    if (job && job->user && job->uid != batch->user)
+        record_put(reply, "refused", "that job runs as another user, and cannot be called from this one");
+    else if (job && job->pinned.size)
+        record_append(reply, job->pinned);
+    else
+        record_put(reply, "refused", "that job's file is broken or gone; see \"tranchectl plugins\"");
+}
+
+static void run_answer(Run *run, const Batch *batch) {
+    Record ask = record_of(run->ask);
+    GString *reply = message_new(SAY_REPLY);
+    record_put(reply, "serial", record_get(ask, "serial"));
+    if ((run->stored_bytes += ask.size) > ATTEMPT_STORED_MAX)
+        record_put(reply, "refused", "the attempt has stored more steps and state than a queue allows");
+    else if (streq(record_get(ask, "op"), "fetch"))
+        fetch_definition(run->daemon, batch, record_get(ask, "job") ?: "", reply);
+    else
+        steps_answer(run->daemon->queue, batch, ask, reply);
+    if (run->worker)
+        worker_order(run->worker, reply);
+    else
+        record_free(reply);
+}
+
 static void run_watch(Run *run, Batch *batch) {
     Daemon *daemon = run->daemon;
+    if (run->ask && batch)
+        run_answer(run, batch);
     if (run->never_began) {
         if (batch)
             outcome_undo_start(daemon->queue, batch);
@@ -164,9 +232,9 @@ static void run_watch(Run *run, Batch *batch) {
     } else if (run->result) {
         run_record(run, batch);
     } else if (!batch || (batch->flags & BATCH_ABORTING) || daemon->stopping) {
-        worker_order(run->worker,
-                     message_new(!batch || (batch->flags & BATCH_ABORTING) ? SAY_ABORT : SAY_CUT_OFF));
-        worker_set_deadline(run->worker, daemon->queue->settings.grace_period + 10 * SECOND);
+        worker_order(run->worker, message_new(daemon->stopping ? SAY_CUT_OFF : SAY_ABORT));
+        Usec extra = daemon->stopping ? 0 : MAX(run->extended_until - g_get_monotonic_time(), 0);
+        worker_set_deadline(run->worker, extra + daemon->queue->settings.grace_period + 10 * SECOND);
     } else if (run->ready && run->slots) {
         if (batch->status == STATUS_WAITING)
             outcome_start(daemon->queue, batch);

@@ -27,7 +27,9 @@ typedef struct {
 
     bool due; /* there is news */
     bool ready, idle, spent, never_began;
-    GString *result;
+    GString *result, *ask;
+    size_t stored_bytes;
+    Usec extended_until, extended_first; /* monotonic: see SAY_EXTEND */
     char *launch_failure;
     int64_t lines;
     int percent;

@@ -192,6 +192,8 @@ bool runs_committed(Runs *runs) {
     bool ended = false;
     LIST_FOREACH(Run, run, &runs->all) {
         run->stored_phase = run->phase;
+        if (!run->due)
+            g_clear_pointer(&run->ask, record_free);
         if (run->phase != RUN_OVER)
             continue;
         /* The next after_submit may have been waiting for this one. */

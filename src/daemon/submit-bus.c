@@ -49,12 +49,12 @@ static int intake_allow(Intake *intake, const char *job, int64_t priority) {
         return 0;
     if (!text_is_name(job, "-."))
         return fault_set(&call->fault, FAULT_NO_SUCH_JOB, "there is no job \"%.80s\"", job);
-    int r = authorize_submit(call, job, priority);
-    if (r != 0)
-        return r;
-    r = catalog_find(call->daemon->catalog, KIND_JOB, job, &intake->job, &call->fault);
+    int r =
+        catalog_find_job(call->daemon->catalog, job, record_of(intake->common), &intake->job, &call->fault);
     if (r <= 0)
         return r < 0 ? r : call_park(call, PARK_CATALOG);
+    if ((r = authorize_submit(call, job, job_user(intake->job, call->uid), priority)) != 0)
+        return r;
     intake->priority = priority;
     return 0;
 }
@@ -69,6 +69,9 @@ static int intake_add(Intake *intake, const char *job, Request *request) {
                            record_number(request->options, "priority", record_number(common, "priority", 0)));
     if (r != 0)
         return r;
+    if (record_get(request->options, "definition") || record_get(request->options, "declared") ||
+        record_get(request->options, "source"))
+        return fault_invalid(&call->fault, "a job's definition can only be among the common options");
     if (!intake->submission)
         intake->submission = submission_begin(call->daemon->queue, call->uid,
                                               call->authenticated ? BATCH_AUTHENTICATED : 0, common);

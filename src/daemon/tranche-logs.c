@@ -62,7 +62,7 @@ static void entry_read(sd_journal *journal, LogLine *line, GString *text) {
     *line = (LogLine){.time = (Usec)time};
     g_string_truncate(text, 0);
     SD_JOURNAL_FOREACH_DATA(journal, data, size) {
-        char field[48] = "";
+        char field[96] = "";
         const char *value;
         if (*(const char *)data == '_')
             continue;
@@ -78,6 +78,8 @@ static void entry_read(sd_journal *journal, LogLine *line, GString *text) {
             line->priority = (int)strtol(value, NULL, 10);
         else if ((value = field_value(field, "TRANCHE_STREAM")))
             g_strlcpy(line->stream, value, MIN(strcspn(value, "\t\n") + 1, sizeof line->stream));
+        else if ((value = field_value(field, "TRANCHE_STEP")))
+            g_strlcpy(line->step, value, MIN(strcspn(value, "\t\n") + 1, sizeof line->step));
         else if (field_value(field, "TRANCHE_PARTIAL"))
             line->partial = true;
     }

@@ -16,6 +16,18 @@ static int find(Call *call, Kind kind, const char *name, const Descriptor **desc
     return r > 0 ? 0 : r ?: call_park(call, PARK_CATALOG);
 }
 
+static int find_job(Call *call, const Trigger *trigger, const Descriptor **job) {
+    int r =
+        catalog_find_job(call->daemon->catalog, trigger->job, record_of(trigger->options), job, &call->fault);
+    return r > 0 ? 0 : r ?: call_park(call, PARK_CATALOG);
+}
+
+static int allow_job(Call *call, const Trigger *trigger, int64_t priority) {
+    const Descriptor *job = NULL;
+    return (*trigger->job ? find_job(call, trigger, &job) : 0)
+               ?: authorize_submit(call, trigger->job, job_user(job, call->uid), priority);
+}
+
 static int trigger_read(Call *call, Trigger *trigger, Arguments *settings) {
     const char *name = "", *type = "", *job = "";
     g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
@@ -49,7 +61,8 @@ static int trigger_check(Call *call, Trigger *trigger, const Arguments *settings
     ParamRules rules = {type->params, "setting",
                         .base = record_get(options, "relative-to") ?: record_get(options, "directory")};
     if (params_check(&rules, settings, trigger->settings, &call->fault) < 0 ||
-        (type == &schedule_type && schedule_check(trigger, &call->fault) < 0))
+        (type == &schedule_type &&
+         calendar_check_settings(record_of(trigger->settings), true, &call->fault) < 0))
         return -EINVAL;
     if (!*trigger->job)
         return type->flags & TRANCHE_TRIGGER_NEEDS_NO_JOB
@@ -59,7 +72,7 @@ static int trigger_check(Call *call, Trigger *trigger, const Arguments *settings
     const char *watched_name =
         type == &chaining_type ? record_get(record_of(trigger->settings), "job") : NULL;
     if ((watched_name && (r = find(call, KIND_JOB, watched_name, &watched)) != 0) ||
-        (r = find(call, KIND_JOB, trigger->job, &job)) != 0)
+        (r = find_job(call, trigger, &job)) != 0)
         return r;
     /* Looked up again, since a lookup may replace what an earlier one gave. */
     type = catalog_peek(call->daemon->catalog, KIND_TRIGGER, trigger->type);
@@ -70,17 +83,12 @@ static int trigger_check(Call *call, Trigger *trigger, const Arguments *settings
 int method_add_trigger(Call *call) {
     Daemon *daemon = call->daemon;
     g_autoptr(Arguments) settings = arguments_new();
-    g_autoptr(Trigger) trigger = g_new(Trigger, 1);
-    *trigger = (Trigger){.owner = call->uid,
-                         .enabled = true,
-                         .settings = g_string_new(NULL),
-                         .options = g_string_new(NULL),
-                         .params = g_string_new(NULL)};
-    int r = trigger_read(call, trigger, settings) ?: authorize_submit(call, trigger->job, record_number(record_of(trigger->options), "priority", 0))
+    g_autoptr(Trigger) trigger = trigger_new(call->uid);
+    int r = trigger_read(call, trigger, settings) ?: allow_job(call, trigger, record_number(record_of(trigger->options), "priority", 0))
             ?: trigger_check(call, trigger, settings);
     if (r != 0)
         return r;
-    if (!account_get(daemon->accounts, call->uid)->may_submit)
+    if (call->authenticated || !account_get(daemon->accounts, call->uid)->may_submit)
         trigger->flags = call->authenticated ? TRIGGER_BY_PASSWORD : TRIGGER_BY_POLKIT;
     if (trigger_add(daemon->queue, trigger, &call->fault) < 0)
         return -EINVAL;
@@ -209,7 +217,7 @@ static int method_explain(Call *call) {
 
 /* Its owner may use a trigger only while allowed to submit. */
 static int allow_use(Call *call) {
-    return call->trigger->owner == call->uid ? authorize_submit(call, call->trigger->job, 0) : 0;
+    return call->trigger->owner == call->uid ? allow_job(call, call->trigger, 0) : 0;
 }
 
 static int set_enabled(Call *call, bool enabled) {
@@ -231,6 +239,11 @@ static int method_disable(Call *call) {
 }
 
 static int method_remove(Call *call) {
+    if (call->trigger->flags & TRIGGER_FROM_FILE)
+        return fault_invalid(
+            &call->fault,
+            "the job file of %s declares this trigger: disable it, or change that file and reload",
+            call->trigger->job);
     trigger_remove(call->daemon->queue, call->trigger);
     return CALL_ANSWERED;
 }

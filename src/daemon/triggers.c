@@ -96,7 +96,7 @@ int trigger_prepare_firing(Daemon *daemon, const Trigger *trigger, const Descrip
     if (!*trigger->job)
         return fault_invalid(fault, "the trigger %s has no job to submit", trigger->name);
     return trigger_check_right(daemon, trigger, fault)
-               ?: catalog_find(daemon->catalog, KIND_JOB, trigger->job, job, fault);
+               ?: catalog_find_job(daemon->catalog, trigger->job, record_of(trigger->options), job, fault);
 }
 
 static void live_advance(Triggers *triggers, LiveTrigger *live, Usec now) {
@@ -168,7 +168,8 @@ static void schedule_refresh(Daemon *daemon, LiveTrigger *live, const Trigger *t
     live->next_slot = 0;
     if (!trigger->enabled)
         return;
-    if (!live->calendar.zone && schedule_read_calendar(trigger, &live->calendar, &fault) < 0)
+    if (!live->calendar.zone &&
+        calendar_from_settings(record_of(trigger->settings), &live->calendar, &fault) < 0)
         trigger_set_state(daemon, live, TRIGGER_FAILING, fault.text);
     else if (!(live->next_slot = calendar_next(&live->calendar, trigger->cursor)))
         trigger_set_state(daemon, live, TRIGGER_ELAPSED, "it has no more slots");
@@ -180,8 +181,11 @@ static void live_refresh(Triggers *triggers, int64_t id) {
     LiveTrigger *live = triggers_find(triggers, id);
     if (store_has_failed(daemon->queue->store))
         return;
-    if (live && (!trigger || !trigger->enabled))
+    if (live && (!trigger || !trigger->enabled || trigger->created != live->created)) {
         trigger_hosts_release(daemon->trigger_hosts, live);
+        calendar_clear(&live->calendar);
+        live->state = trigger && trigger->enabled ? TRIGGER_DISABLED : live->state;
+    }
     if (!trigger) {
         alarms_set(daemon->alarms, id, NULL, 0);
         g_tree_remove(triggers->all, &id);
@@ -191,10 +195,11 @@ static void live_refresh(Triggers *triggers, int64_t id) {
     if (!live) {
         live = g_new(LiveTrigger, 1);
         *live = (LiveTrigger){id, trigger->owner, g_strdup(trigger->name), g_strdup(trigger->type),
-                              .built_in = catalog_built_in(KIND_TRIGGER, trigger->type)};
+                              .built_in = builtin_find(KIND_TRIGGER, trigger->type)};
         g_tree_insert(triggers->all, &live->id, live);
     }
 
+    live->created = trigger->created;
     if (!trigger->enabled || live->state == TRIGGER_DISABLED) {
         live->failures = 0;
         live->retry_at = 0;

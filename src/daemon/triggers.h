@@ -2,8 +2,8 @@
  * read again, and their alarms and plugin hosts are brought in line. */
 #pragma once
 
+#include "common/calendar.h"
 #include "daemon/daemon.h"
-#include "queue/calendar.h"
 #include "queue/firing.h"
 
 typedef enum {
@@ -21,6 +21,7 @@ typedef struct {
     uid_t owner;
     char *name, *type;
     const Descriptor *built_in; /* NULL for a plugin's type */
+    Usec created;               /* it changes when its job file redefines it */
     TriggerState state;
     char *reason;
     int failures;  /* in a row */

@@ -2,9 +2,11 @@
 
 #include "common/bounds.h"
 #include "common/text.h"
+#include "queue/approvals.h"
 #include "queue/chaining.h"
 #include "queue/dependencies.h"
 #include "queue/locks.h"
+#include "queue/steps.h"
 
 Batch *batch_load(Queue *queue, int64_t id) {
     g_auto(Rows) rows =
@@ -12,7 +14,7 @@ Batch *batch_load(Queue *queue, int64_t id) {
                     "SELECT job, owner, user, status, gate, priority, slots, flags, lock, unique_key,"
                     " not_before, submitted, token, context, attempt, failures, cut_offs, worker,"
                     " started, ended, coalesce(exit_code, -1), signal, cpu, memory, lines,"
-                    " progress, reason, outputs, trigger, request FROM batches WHERE id = ?",
+                    " progress, reason, outputs, trigger, round, request FROM batches WHERE id = ?",
                     INT(id));
     if (!rows_next(&rows))
         return NULL;
@@ -48,6 +50,7 @@ Batch *batch_load(Queue *queue, int64_t id) {
     batch->reason = g_strdup(rows_text(&rows, column++));
     batch->outputs = record_copy(rows_record(&rows, column++));
     batch->trigger = rows_int(&rows, column++);
+    batch->round = rows_int(&rows, column++);
     batch->request = record_copy(rows_record(&rows, column));
     return batch;
 }
@@ -76,17 +79,17 @@ void batch_save(Queue *queue, const Batch *batch) {
         "UPDATE batches SET status = ?, gate = ?, priority = ?, flags = ?, not_before = ?, attempt = ?,"
         " failures = ?, cut_offs = ?, worker = ?, started = ?, ended = ?,"
         " exit_code = nullif(?, -1), signal = ?, cpu = ?, memory = ?, lines = ?, progress = ?, reason = ?,"
-        " outputs = ? WHERE id = ?",
+        " outputs = ?, round = ? WHERE id = ?",
         INT(batch->status), INT_OR_NULL(batch->gate), INT(batch->priority), INT(batch->flags),
         INT_OR_NULL(batch->not_before), INT(batch->attempt), INT(batch->failures), INT(batch->cut_offs),
         INT(batch->worker), INT(last->started), INT(last->ended), INT(last->exit_code), INT(last->signal),
         INT(last->cpu), INT(last->memory), INT(last->lines), INT(last->progress), TEXT(batch->reason),
-        BLOB(record_of(batch->outputs)), INT(batch->id));
+        BLOB(record_of(batch->outputs)), INT(batch->round), INT(batch->id));
 }
 
 Gate batch_due_gate(Queue *queue, const Batch *batch, Usec now) {
     if (batch->status != STATUS_WAITING && batch->status != STATUS_HELD)
-        return GATE_NONE;
+        return batch->status == STATUS_AWAITING_APPROVAL && batch->not_before ? GATE_EXPIRY : GATE_NONE;
     if (batch->flags & BATCH_OWES_AFTER_SUBMIT)
         return GATE_AFTER_SUBMIT;
     if (batch->status == STATUS_HELD)
@@ -114,6 +117,14 @@ void batch_move(Queue *queue, Batch *batch, Status status) {
         queue_count_add(queue, status, batch->owner, 1);
     }
 
+    if (from == STATUS_AWAITING_APPROVAL) {
+        approvals_close(queue, batch);
+        batch->not_before = 0;
+    }
+    if (status_is_final(status)) {
+        steps_close(queue, batch, status);
+        batch->flags &= ~(unsigned)BATCH_UNWINDING;
+    }
     batch->status = status;
     batch->gate = batch_due_gate(queue, batch, g_get_real_time());
     if (status != STATUS_RUNNING) {
@@ -124,15 +135,16 @@ void batch_move(Queue *queue, Batch *batch, Status status) {
 
     /* Between retries the lock is kept. */
     bool never_began = (gate == GATE_STARTING || from == STATUS_RUNNING) && status <= STATUS_HELD &&
-                       !batch->failures && !batch->cut_offs;
+                       !batch->failures && !batch->cut_offs &&
+                       !((batch->flags & BATCH_HAS_STEPS) && batch->attempt > batch->round);
     if (batch->lock && (status_is_final(status) || never_began))
         lock_release(queue, batch);
     if (batch->lock && status != STATUS_RUNNING)
         lock_wake_next(queue, batch);
-    if (!status_is_final(status))
-        return;
-    chaining_tell(queue, batch);
-    dependencies_resolve(queue, batch->id);
+    if (status >= STATUS_AWAITING_APPROVAL)
+        chaining_tell(queue, batch);
+    if (status_is_final(status))
+        dependencies_resolve(queue, batch->id);
 }
 
 static void set_reason(Batch *batch, const char *format, va_list arguments) {
@@ -189,6 +201,7 @@ void batch_delete(Queue *queue, const Batch *batch) {
     store_run(store, "DELETE FROM dependencies WHERE batch = ?", INT(batch->id));
     store_run(store, "UPDATE contexts SET uses = uses - 1 WHERE id = ?", INT(batch->context));
     store_run(store, "DELETE FROM contexts WHERE id = ? AND uses = 0", INT(batch->context));
+    steps_forget(queue, batch);
     queue_count_add(queue, batch->status, batch->owner, -1);
     Change change = {.batch = batch->id, .owner = batch->owner, .from = batch->status, .to = STATUS_REMOVED};
     g_array_append_val(queue->changes, change);

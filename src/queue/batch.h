@@ -14,6 +14,7 @@ typedef enum {
     GATE_DEPENDENCY,
     GATE_AFTER_SUBMIT,
     GATE_STARTING, /* it has a slot and a worker */
+    GATE_EXPIRY,   /* of an approval that it awaits */
 } Gate;
 
 /* Stored. */
@@ -25,6 +26,8 @@ enum {
     BATCH_HAS_DEPENDENCIES = 1 << 4,
     BATCH_ABORTING = 1 << 5,
     BATCH_AUTHENTICATED = 1 << 6, /* allowed by a password, which cannot be asked for again at its start */
+    BATCH_HAS_STEPS = 1 << 7,
+    BATCH_UNWINDING = 1 << 8, /* aborted while it was not running: it runs once more, for its finally */
 };
 
 typedef struct {
@@ -44,6 +47,7 @@ typedef struct {
     unsigned flags;
     Usec submitted, not_before;
     int64_t attempt, failures, cut_offs;
+    int64_t round; /* the attempt after which it was last restarted or retried */
     int64_t worker;
     Measures last;
     GString *request; /* its checked options, and "param=NAME=VALUE" fields */

@@ -1,23 +1,8 @@
 #include "queue/chaining.h"
 
 #include "common/text.h"
-#include "config.h"
 
 #define NOTICES_PER_STEP_MAX 200
-
-static const TrancheParam settings[] = {
-    {"job", TRANCHE_STRING, .description = "Only batches of this job"},
-    {"status", TRANCHE_CHOICE, TRANCHE_LIST, "Only batches that end like this", "final",
-     .choices = "finished|finished-with-warnings|functional-error|technical-error|aborted|interrupted|final|"
-                "succeeded|failed"},
-    {0},
-};
-
-const Descriptor chaining_type = {
-    KIND_TRIGGER,       "batch",
-    TRANCHE_VERSION,    "Fire when another batch has ended",
-    .params = settings, .passes = "BATCH|STATUS",
-};
 
 unsigned chaining_statuses(const Trigger *trigger) {
     unsigned statuses = 0;

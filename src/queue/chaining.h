@@ -4,8 +4,6 @@
 
 #include "queue/firing.h"
 
-extern const Descriptor chaining_type;
-
 /* The statuses that a trigger waits for, or 0 if it is of another type. */
 unsigned chaining_statuses(const Trigger *trigger);
 /* Also tells the trigger that submitted the batch, if it asked for that. */

@@ -2,6 +2,7 @@
 
 #include "common/bounds.h"
 #include "queue/dependencies.h"
+#include "queue/steps.h"
 
 #define NOT_STARTED (STATUS_BIT(STATUS_WAITING) | STATUS_BIT(STATUS_HELD))
 
@@ -28,6 +29,15 @@ int control_abort(Queue *queue, Batch *batch, const Actor *actor, Fault *fault) 
     if (batch->flags & BATCH_ABORTING)
         return 0;
     batch_note_action(queue, batch, actor->uid, "abort");
+    if (batch->status != STATUS_RUNNING && !(batch->flags & BATCH_UNWINDING) &&
+        steps_open_with(queue, batch, STEP_CLEANS)) {
+        batch->flags |= BATCH_UNWINDING;
+        batch->not_before = 0;
+        leave_start(queue, batch);
+        batch_set_reason(batch, "aborted by %s", actor->name);
+        batch_move(queue, batch, STATUS_WAITING);
+        return 0;
+    }
     if (batch->status != STATUS_RUNNING) {
         batch_end(queue, batch, STATUS_ABORTED, "aborted by %s", actor->name);
         return 0;
@@ -42,6 +52,25 @@ int control_abort(Queue *queue, Batch *batch, const Actor *actor, Fault *fault) 
 }
 
 int control_restart(Queue *queue, Batch *batch, const Actor *actor, Fault *fault) {
+    return control_restart_with(queue, batch, actor, &(Restart){0}, fault);
+}
+
+static int check_resumption(Queue *queue, const Batch *batch, const Restart *restart, Fault *fault) {
+    if (!(batch->flags & BATCH_HAS_STEPS) || restart->fresh)
+        return 0;
+    if (status_is_success(batch->status))
+        return fault_set(fault, FAULT_WRONG_STATUS,
+                         "batch %" PRId64 " has no steps left to run; --fresh runs them all again",
+                         batch->id);
+    if (restart->params.size > 0 && steps_any_approved(queue, batch))
+        return fault_set(fault, FAULT_WRONG_STATUS,
+                         "batch %" PRId64 " was approved with other parameters; --fresh asks again",
+                         batch->id);
+    return 0;
+}
+
+int control_restart_with(Queue *queue, Batch *batch, const Actor *actor, const Restart *restart,
+                         Fault *fault) {
     if (require(batch, STATUSES_FINAL, "only one that has ended can be restarted", fault) < 0)
         return -EINVAL;
     if ((batch->flags & BATCH_NO_RESTART) && batch->attempt > 0)
@@ -51,10 +80,22 @@ int control_restart(Queue *queue, Batch *batch, const Actor *actor, Fault *fault
         return fault_set(fault, FAULT_WRONG_STATUS,
                          "batch %" PRId64 " needs batch %" PRId64 " to succeed: restart that one first",
                          batch->id, failed);
-    if (queue_check_cap(queue, batch->owner, 1, fault) < 0)
+    if (check_resumption(queue, batch, restart, fault) < 0 ||
+        queue_check_cap(queue, batch->owner, 1, fault) < 0)
         return -EINVAL;
 
-    batch_note_action(queue, batch, actor->uid, "restart");
+    g_autofree char *action = g_strconcat("restart", restart->fresh ? " afresh" : "",
+                                          restart->params.size ? " with new parameters" : "", NULL);
+    batch_note_action(queue, batch, actor->uid, action);
+    if (restart->fresh)
+        steps_forget(queue, batch);
+    if (restart->params.size > 0) {
+        record_remove(batch->request, "param");
+        record_append(batch->request, restart->params);
+        store_run(queue->store, "UPDATE batches SET request = ? WHERE id = ?",
+                  BLOB(record_of(batch->request)), INT(batch->id));
+    }
+    batch->round = batch->attempt;
     batch_archive_attempt(queue, batch, batch->status);
     /* Only an attempt that was made has used up the time that it was to wait for. */
     if (batch->attempt > 0)

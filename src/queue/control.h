@@ -17,4 +17,12 @@ Control control_restart;
 Control control_hold;
 Control control_release;
 Control control_remove;
+
+typedef struct {
+    bool fresh;    /* forget what its steps have done */
+    Record params; /* all of its "param" fields, checked; empty to keep them */
+} Restart;
+
+int control_restart_with(Queue *queue, Batch *batch, const Actor *actor, const Restart *restart,
+                         Fault *fault);
 int control_set_priority(Queue *queue, Batch *batch, const Actor *actor, int priority, Fault *fault);

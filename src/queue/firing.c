@@ -1,6 +1,7 @@
 #include "queue/firing.h"
 
 #include "common/feedback.h"
+#include "common/options.h"
 #include "queue/submit.h"
 
 static char *placeholder_name(const Descriptor *type) {
@@ -44,10 +45,10 @@ static int check_feedback(const Trigger *trigger, const Descriptor *job, const A
 int firing_check(Queue *queue, const Trigger *trigger, const Descriptor *type, const Descriptor *job,
                  Fault *fault) {
     Record options = record_of(trigger->options);
-    for (const char *const *name = (const char *[]){"at", "after", "after-any", NULL}; *name; name++)
-        if (record_get(options, *name))
+    for (const TrancheParam *option = submit_options; option->name; option++)
+        if ((option->flags & OPTION_ONE_BATCH) && record_get(options, option->name))
             return fault_invalid(fault, "option %s is for one batch, and makes no sense for a trigger",
-                                 *name);
+                                 option->name);
 
     g_autoptr(Arguments) given = arguments_new();
     arguments_add_pairs(given, record_of(trigger->params), "param");
@@ -81,9 +82,13 @@ int firing_submit(Queue *queue, Trigger *trigger, const Firing *firing, int64_t 
     arguments_add_pairs(params, record_of(trigger->params), "param");
     record_put(extra, "trigger", trigger->name);
     record_append(extra, firing->extra);
-    Request request = {
-        firing->job,           params, record_of(extra), .item_variable = variable, .offered = firing->values,
-        .trigger = trigger->id};
+    Request request = {firing->job,
+                       params,
+                       record_of(extra),
+                       .item_variable = variable,
+                       .offered = firing->values,
+                       .trigger = trigger->id,
+                       .from_job_file = trigger->flags & TRIGGER_FROM_FILE};
     ARRAY_FOREACH(Given, value, firing->values->given)
         if (streq(value->name, variable))
             request.item = value->value;

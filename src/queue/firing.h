@@ -2,7 +2,7 @@
  * at all. */
 #pragma once
 
-#include "common/descriptor.h"
+#include "common/builtin.h"
 #include "queue/trigger.h"
 
 typedef struct {

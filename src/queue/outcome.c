@@ -2,7 +2,9 @@
 
 #include "common/bounds.h"
 #include "common/text.h"
+#include "queue/approvals.h"
 #include "queue/locks.h"
+#include "queue/steps.h"
 
 #define RETRY_DELAY_MAX HOUR
 /* Work that brings its worker or machine down must not do so for ever. */
@@ -21,7 +23,8 @@ void outcome_open_attempt(Batch *batch) {
 }
 
 void outcome_start(Queue *queue, Batch *batch) {
-    g_clear_pointer(&batch->reason, g_free);
+    if (!(batch->flags & BATCH_UNWINDING))
+        g_clear_pointer(&batch->reason, g_free);
     batch_move(queue, batch, STATUS_RUNNING);
 }
 
@@ -82,12 +85,15 @@ static bool schedule_retry(Batch *batch) {
         delay *= 2;
     batch->not_before = g_get_real_time() + MAX(first, MIN(delay, RETRY_DELAY_MAX));
     batch->failures++;
+    batch->round = batch->attempt;
     return true;
 }
 
-static bool may_repeat(Batch *batch) {
+static bool may_repeat(Queue *queue, Batch *batch) {
     /* Before "running", only init has run. */
     bool safe = batch->status == STATUS_WAITING || batch_is_repeatable(batch);
+    safe |= (batch->flags & (BATCH_HAS_STEPS | BATCH_NO_RESTART)) == BATCH_HAS_STEPS &&
+            !steps_open_with(queue, batch, STEP_UNSAFE);
     if (safe && ++batch->cut_offs >= CUT_OFFS_MAX) {
         batch_set_reason(batch, "%s, and it has now been cut off %d times", batch->reason, CUT_OFFS_MAX);
         return false;
@@ -95,10 +101,25 @@ static bool may_repeat(Batch *batch) {
     return safe;
 }
 
+static bool park(Queue *queue, Batch *batch, Record result) {
+    if (!streq(record_get(result, "status"), status_name(STATUS_AWAITING_APPROVAL)) ||
+        batch->status != STATUS_RUNNING ||
+        (batch->flags & (BATCH_HAS_STEPS | BATCH_ABORTING | BATCH_UNWINDING)) != BATCH_HAS_STEPS ||
+        !approvals_open(queue, batch, result))
+        return false;
+    batch_set_reason(batch, "%s", record_get(result, "reason") ?: "");
+    batch_archive_attempt(queue, batch, STATUS_AWAITING_APPROVAL);
+    batch->cut_offs = 0;
+    batch_move(queue, batch, STATUS_AWAITING_APPROVAL);
+    return true;
+}
+
 void outcome_record(Queue *queue, Batch *batch, Record result) {
     Status status = result_status(result);
-    bool aborting = batch->flags & BATCH_ABORTING, again = false;
+    bool aborting = batch->flags & (BATCH_ABORTING | BATCH_UNWINDING), again = false;
     take_measures(batch, result);
+    if (park(queue, batch, result))
+        return;
     if (aborting && (status == STATUS_ABORTED || status == STATUS_INTERRUPTED))
         status = STATUS_ABORTED;
     else if (status == STATUS_FINISHED)
@@ -107,15 +128,17 @@ void outcome_record(Queue *queue, Batch *batch, Record result) {
         batch_set_reason(batch, "%s", record_get(result, "reason") ?: "the job gave no reason");
 
     if (status == STATUS_INTERRUPTED)
-        again = may_repeat(batch);
+        again = may_repeat(queue, batch);
     if (!again && !status_may_become(batch->status, status))
         status = STATUS_TECHNICAL_ERROR;
     if (!again && !aborting && (STATUS_BIT(status) & STATUSES_ERROR))
         again = schedule_retry(batch);
     if (status_is_success(status))
         batch->last.progress = 100;
-    if (again)
+    if (again) {
+        steps_close(queue, batch, status);
         batch_archive_attempt(queue, batch, status);
+    }
     batch_move(queue, batch, again ? STATUS_WAITING : status);
 }
 

@@ -2,60 +2,21 @@
 
 #include "common/bounds.h"
 #include "common/times.h"
-#include "config.h"
 #include "queue/control.h"
 
 /* A slot this late, as after a suspend, was missed too. */
 #define LATE MINUTE
 #define SLOTS_PER_STEP_MAX 200
 
-static const TrancheParam settings[] = {
-    {"calendar", TRANCHE_STRING, .description = "When, as in systemd.time(7)"},
-    {"cron", TRANCHE_STRING, .description = "When, as in crontab(5)"},
-    {"timezone", TRANCHE_STRING, .description = "Such as Europe/Berlin; by default the machine's"},
-    {"missed", TRANCHE_CHOICE, 0, "Which slots to make up for after an outage", "latest",
-     .choices = "latest|all|none"},
-    {"overlap", TRANCHE_CHOICE, 0, "What a slot does while an earlier batch is open", "queue-one",
-     .choices = "queue-one|skip|queue|replace"},
-    {0},
-};
-
-const Descriptor schedule_type = {
-    KIND_TRIGGER,          "schedule", TRANCHE_VERSION, "Fire at the times of a calendar", .params = settings,
-    .passes = "SCHEDULED",
-};
-
-int schedule_read_calendar(const Trigger *trigger, Calendar *calendar, Fault *fault) {
-    Record given = record_of(trigger->settings);
-    const char *systemd = record_get(given, "calendar"), *cron = record_get(given, "cron"),
-               *zone = record_get(given, "timezone");
-    if (!systemd == !cron)
-        return fault_invalid(fault, "a schedule takes either the setting calendar or the setting cron");
-    if ((systemd ? calendar_from_systemd(systemd, zone, calendar, fault)
-                 : calendar_from_cron(cron, zone, calendar, fault)) < 0)
-        return fault_at(fault, "%s \"%.80s\"", systemd ? "calendar" : "cron", systemd ?: cron);
-    return 0;
-}
-
-int schedule_check(const Trigger *trigger, Fault *fault) {
-    g_auto(Calendar) calendar = {0};
-    if (schedule_read_calendar(trigger, &calendar, fault) < 0)
-        return -EINVAL;
-    if (calendar_next(&calendar, g_get_real_time()))
-        return 0;
-    return fault_invalid(fault, "the schedule never fires: %s",
-                         calendar_next(&calendar, 0) ? "all its times are past" : "there is no such date");
-}
-
 int schedule_submit(Queue *queue, Trigger *trigger, const Descriptor *job, Usec slot, const char *by,
                     int64_t *batch, Fault *fault) {
     g_autoptr(Arguments) values = arguments_new();
     g_autoptr(GString) extra = g_string_new(NULL);
-    g_autofree char *lock = g_strconcat("schedule ", trigger->name, NULL);
+    g_autofree char *lock = g_strdup_printf("schedule %s (%" PRId64 ")", trigger->name, trigger->id);
     /* A date is the slot's own, in the schedule's zone. */
     g_auto(Calendar) calendar = {0};
     const TrancheParam *param = job->params ? param_find(job->params, "SCHEDULED") : NULL;
-    if (schedule_read_calendar(trigger, &calendar, fault) < 0)
+    if (calendar_from_settings(record_of(trigger->settings), &calendar, fault) < 0)
         return -EINVAL;
     g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(slot / SECOND),
                          local = g_date_time_to_timezone(utc, calendar.zone);
@@ -66,7 +27,7 @@ int schedule_submit(Queue *queue, Trigger *trigger, const Descriptor *job, Usec 
     arguments_add(values, "SCHEDULED", text, GIVEN_TEXT);
     record_put_number(extra, "slot", slot);
     /* So that its batches run one at a time, and in order. */
-    record_put(extra, "lock", record_get(record_of(trigger->options), "lock") ? NULL : lock);
+    record_put(extra, "lock-unless-given", lock);
     return firing_submit(
         queue, trigger,
         &(Firing){&schedule_type, job, values, record_of(extra), .by = by, .keep_failure = !by}, batch,
@@ -135,7 +96,7 @@ int schedule_advance(Queue *queue, Trigger *trigger, const Calendar *calendar, c
 int schedule_backfill(Queue *queue, Trigger *trigger, const Descriptor *job, Usec from, Usec to,
                       const char *by, GArray *ids, Fault *fault) {
     g_auto(Calendar) calendar = {0};
-    if (schedule_read_calendar(trigger, &calendar, fault) < 0)
+    if (calendar_from_settings(record_of(trigger->settings), &calendar, fault) < 0)
         return -EINVAL;
     if (from <= 0 || to < from)
         return fault_invalid(fault, "the range ends before it begins");

@@ -2,14 +2,8 @@
  * given twice whatever the clock or the alarms do. */
 #pragma once
 
-#include "queue/calendar.h"
+#include "common/calendar.h"
 #include "queue/firing.h"
-
-extern const Descriptor schedule_type;
-
-int schedule_read_calendar(const Trigger *trigger, Calendar *calendar, Fault *fault);
-/* Also refuses one that would never fire. */
-int schedule_check(const Trigger *trigger, Fault *fault);
 
 /* Deals with the slots up to `now`, or with the first many of them. Those before `awake_since` were missed.
  */

@@ -7,7 +7,7 @@ const char *const schema_migrations[] = {
     "CREATE TABLE facts(name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
     /* Made with `tranchectl set`. One lapses when the file's own value changes. */
     "CREATE TABLE overrides(name TEXT PRIMARY KEY, value TEXT NOT NULL, file_value TEXT) WITHOUT ROWID;"
-    /* What a plugin file offered, so that a start loads none. */
+    /* What a plugin or job file last offered, so that a start loads none. */
     "CREATE TABLE plugins(path TEXT PRIMARY KEY, stamp TEXT NOT NULL, offers BLOB NOT NULL);"
 
     /* A directory and an environment, shared by the batches that have the same. */
@@ -19,7 +19,8 @@ const char *const schema_migrations[] = {
     "CREATE TABLE batches(id INTEGER PRIMARY KEY, job TEXT NOT NULL, owner INTEGER NOT NULL,"
     " user INTEGER NOT NULL, status INTEGER NOT NULL, gate INTEGER, priority INTEGER NOT NULL,"
     " slots INTEGER NOT NULL, flags INTEGER NOT NULL, lock TEXT, unique_key TEXT, not_before INTEGER,"
-    " submitted INTEGER NOT NULL, token INTEGER NOT NULL, context INTEGER, trigger INTEGER, attempt INTEGER,"
+    " submitted INTEGER NOT NULL, token INTEGER NOT NULL, context INTEGER, trigger INTEGER, round INTEGER, "
+    "attempt INTEGER,"
     " failures INTEGER, cut_offs INTEGER, worker INTEGER, started INTEGER,"
     " ended INTEGER, exit_code INTEGER, signal INTEGER, cpu INTEGER, memory INTEGER, lines INTEGER,"
     " progress INTEGER, reason TEXT, outputs BLOB, request BLOB NOT NULL);"
@@ -61,6 +62,15 @@ const char *const schema_migrations[] = {
     " WITHOUT ROWID;"
     "CREATE TABLE notices(id INTEGER PRIMARY KEY AUTOINCREMENT, trigger INTEGER NOT NULL,"
     " batch INTEGER NOT NULL, status INTEGER NOT NULL, text TEXT NOT NULL);"
-    "CREATE INDEX notices_by_trigger ON notices(trigger);",
+    "CREATE INDEX notices_by_trigger ON notices(trigger);"
+
+    "CREATE TABLE steps(batch INTEGER, key TEXT, status TEXT, traits INTEGER NOT NULL, fields BLOB NOT NULL,"
+    " PRIMARY KEY(batch, key)) WITHOUT ROWID;"
+    "CREATE TABLE approvals(batch INTEGER, key TEXT, step TEXT NOT NULL, message TEXT NOT NULL,"
+    " approvers TEXT, expires INTEGER NOT NULL, PRIMARY KEY(batch, key)) WITHOUT ROWID;"
+    "CREATE TABLE job_state(user INTEGER, job TEXT, key TEXT, value TEXT NOT NULL,"
+    " PRIMARY KEY(user, job, key)) WITHOUT ROWID;"
+    /* The last request of each batch that changed its job's state. */
+    "CREATE TABLE last_asks(batch INTEGER PRIMARY KEY, attempt INTEGER NOT NULL, serial INTEGER NOT NULL);",
     NULL,
 };

@@ -11,6 +11,8 @@ struct Submission {
     unsigned flags;
     Usec now;
     bool marked;
+    Record common;
+    char *job;                           /* whose options the next two include */
     GString *common_own, *common_shared; /* the common options that are stored per batch, and once */
     int64_t context, context_uses;       /* of common_shared */
     int64_t first, next, held;
@@ -52,6 +54,7 @@ Submission *submission_begin(Queue *queue, uid_t owner, unsigned flags, Record c
         .owner = owner,
         .flags = flags,
         .now = g_get_real_time(),
+        .common = common,
         .common_own = g_string_new(NULL),
         .common_shared = g_string_sized_new(common.size),
         .changes_before = queue->changes->len,
@@ -60,8 +63,6 @@ Submission *submission_begin(Queue *queue, uid_t owner, unsigned flags, Record c
         .text = g_string_new(NULL),
         .filled = arguments_new(),
     };
-    put_fields(submission->common_own, common, false);
-    put_fields(submission->common_shared, common, true);
     submission->first = submission->next =
         1 + store_number(queue->store, "SELECT max(coalesce((SELECT max(id) FROM batches), 0),"
                                        " coalesce((SELECT value FROM facts WHERE name = 'removed'), 0))");
@@ -99,6 +100,40 @@ static int64_t context_for(Submission *submission, Record options) {
     if (submission->context_uses++ == 0)
         submission->context = context_find_or_add(submission, record_of(submission->common_shared));
     return submission->context;
+}
+
+/* A job file's options count where the submission gives none. */
+static int take_job(Submission *submission, const Descriptor *job, Fault *fault) {
+    if (streq(submission->job, job->name))
+        return 0;
+    g_autoptr(Arguments) given = arguments_new();
+    g_autoptr(GString) own = g_string_new(NULL), all = record_copy(submission->common);
+    arguments_add_pairs(given, job->fields, "option");
+    if (options_check(given, own, fault) < 0)
+        return fault_at(fault, "job %s", job->name);
+    put_missing(all, record_of(own), submission->common);
+    record_append(all, job->pinned);
+
+    context_use(submission->queue->store, submission->context, submission->context_uses);
+    submission->context = submission->context_uses = 0;
+    put_fields(g_string_truncate(submission->common_own, 0), record_of(all), false);
+    put_fields(g_string_truncate(submission->common_shared, 0), record_of(all), true);
+    g_free(submission->job);
+    submission->job = g_strdup(job->name);
+    return 0;
+}
+
+/* The owner of a batch that runs as another user has a say in nothing but its declared parameters. */
+static int check_harmless(const Submission *submission, const Request *request, Fault *fault) {
+    bool restricted = !request->from_job_file;
+    for (const TrancheParam *option = submit_options; option->name; option++) {
+        bool own = !request->trigger && record_get(request->options, option->name);
+        if (restricted && !(option->flags & OPTION_HARMLESS) &&
+            (own || record_get(submission->common, option->name)))
+            return fault_set(fault, FAULT_DENIED, "job %s runs as %s, so it does not take the option %s",
+                             request->job->name, request->job->user, option->name);
+    }
+    return 0;
 }
 
 static int check_command(const Request *request, Record options, bool first, Fault *fault) {
@@ -192,7 +227,7 @@ static int batch_describe(Submission *submission, const Descriptor *job, Batch *
         .status = record_flag(request, "hold") ? STATUS_HELD : STATUS_WAITING,
         .priority = (int)record_number(request, "priority", 0),
         .slots = (int)record_number(request, "slots", 1),
-        .lock = (char *)record_get(request, "lock"),
+        .lock = (char *)(record_get(request, "lock") ?: record_get(request, "lock-unless-given")),
         .unique_key = (char *)record_get(request, "unique"),
         .not_before = value_integer(TRANCHE_TIMESTAMP, record_get(request, "at")),
         .flags = submission->flags,
@@ -200,6 +235,7 @@ static int batch_describe(Submission *submission, const Descriptor *job, Batch *
     bool repeatable = record_flag(request, "repeatable");
     batch->flags |= job->flags & TRANCHE_JOB_NO_RESTART ? BATCH_NO_RESTART : 0;
     batch->flags |= job->flags & TRANCHE_JOB_NO_ABORT ? BATCH_NO_ABORT : 0;
+    batch->flags |= job->flags & JOB_HAS_STEPS ? BATCH_HAS_STEPS : 0;
     batch->flags |= job->flags & JOB_HAS_AFTER_SUBMIT ? BATCH_OWES_AFTER_SUBMIT : 0;
     batch->flags |= repeatable || (job->flags & TRANCHE_JOB_REPEATABLE) ? BATCH_REPEATABLE : 0;
     batch->flags |=
@@ -233,7 +269,8 @@ static void note_new_batch(Submission *submission, const Batch *batch) {
 int submission_add(Submission *submission, const Request *request, int64_t *id, Fault *fault) {
     Queue *queue = submission->queue;
     Batch batch;
-    if (request_build(submission, request, fault) < 0 ||
+    if ((request->job->user && check_harmless(submission, request, fault) < 0) ||
+        take_job(submission, request->job, fault) < 0 || request_build(submission, request, fault) < 0 ||
         batch_describe(submission, request->job, &batch, fault) < 0)
         return -EINVAL;
     if (batch.unique_key &&
@@ -263,8 +300,9 @@ int submission_add(Submission *submission, const Request *request, int64_t *id, 
     store_run(queue->store,
               "INSERT OR FAIL INTO batches(id, job, owner, user, status, gate, priority, slots, flags, lock,"
               " unique_key, not_before, submitted, trigger, context, request, token)"
-              " VALUES(?, ?, ?3, ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, random())",
-              INT(batch.id), TEXT(request->job->name), INT(submission->owner), INT(batch.status),
+              " VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, random())",
+              INT(batch.id), TEXT(request->job->name), INT(submission->owner),
+              INT(request->job->user ? request->job->uid : submission->owner), INT(batch.status),
               INT_OR_NULL(batch_due_gate(queue, &batch, submission->now)), INT(batch.priority),
               INT(batch.slots), INT(batch.flags), TEXT(batch.lock), TEXT(batch.unique_key),
               INT_OR_NULL(batch.not_before), INT(submission->now), INT_OR_NULL(request->trigger),
@@ -303,6 +341,7 @@ void submission_free(Submission *submission) {
         store_unmark(submission->queue->store, false);
         g_array_set_size(submission->queue->changes, submission->changes_before);
     }
+    g_free(submission->job);
     record_free(submission->common_own);
     record_free(submission->common_shared);
     record_free(submission->request);

@@ -1,7 +1,7 @@
 /* Accepts batches. A submission holds any number of them, and is kept whole or not at all. */
 #pragma once
 
-#include "common/descriptor.h"
+#include "common/builtin.h"
 #include "queue/batch.h"
 
 typedef struct Submission Submission;
@@ -14,6 +14,7 @@ typedef struct {
     const char *item_variable; /* and is also this parameter, if the job takes it */
     const Arguments *offered;  /* more such parameters */
     int64_t trigger;
+    bool from_job_file; /* so its options are the administrator's */
 } Request;
 
 /* `common` is checked options, and must outlast the submission. `flags` are BATCH_ flags for all. */

@@ -8,6 +8,16 @@ static void note_changed(Queue *queue, const Trigger *trigger) {
     g_array_append_val(queue->triggers_changed, trigger->id);
 }
 
+Trigger *trigger_new(uid_t owner) {
+    Trigger *trigger = g_new(Trigger, 1);
+    *trigger = (Trigger){.owner = owner,
+                         .enabled = true,
+                         .settings = g_string_new(NULL),
+                         .options = g_string_new(NULL),
+                         .params = g_string_new(NULL)};
+    return trigger;
+}
+
 int trigger_add(Queue *queue, Trigger *trigger, Fault *fault) {
     Store *store = queue->store;
     if (store_number(store, "SELECT 1 FROM triggers WHERE owner = ? AND name = ?", INT(trigger->owner),
@@ -80,6 +90,19 @@ void trigger_set_cursor(Queue *queue, Trigger *trigger, Usec cursor) {
     store_run(queue->store, "UPDATE triggers SET cursor = ? WHERE id = ?", INT(trigger->cursor),
               INT(trigger->id));
     note_changed(queue, trigger);
+}
+
+void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other) {
+    Usec now = g_get_real_time();
+    store_run(queue->store,
+              "UPDATE triggers SET job = ?, created = ?, watched_statuses = ?, settings = ?, options = ?, "
+              "params = ? WHERE id = ?",
+              TEXT(other->job), INT(now), INT_OR_NULL(chaining_statuses(other)),
+              BLOB(record_of(other->settings)), BLOB(record_of(other->options)),
+              BLOB(record_of(other->params)), INT(trigger->id));
+    trigger_note(queue, trigger, 0, "changed by its job file");
+    /* The past slots of another calendar were not missed. */
+    trigger_set_cursor(queue, trigger, g_string_equal(trigger->settings, other->settings) ? 0 : now);
 }
 
 void trigger_set_enabled(Queue *queue, Trigger *trigger, bool enabled) {

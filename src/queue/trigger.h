@@ -8,6 +8,7 @@
 enum {
     TRIGGER_BY_POLKIT = 1 << 0,
     TRIGGER_BY_PASSWORD = 1 << 1,
+    TRIGGER_FROM_FILE = 1 << 2, /* an installed job declares it */
 };
 
 #define HISTORY_MAX 100
@@ -26,12 +27,15 @@ typedef struct {
     GString *params;   /* "param=NAME=VALUE", as they were given */
 } Trigger;
 
+Trigger *trigger_new(uid_t owner);
 /* Sets its id. */
 int trigger_add(Queue *queue, Trigger *trigger, Fault *fault);
 /* NULL if there is none. */
 Trigger *trigger_load(Queue *queue, int64_t id);
 void trigger_free(Trigger *trigger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trigger, trigger_free)
+/* Gives it the job, settings, options and parameters of another, and a new time of creation. */
+void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other);
 void trigger_set_enabled(Queue *queue, Trigger *trigger, bool enabled);
 void trigger_set_cursor(Queue *queue, Trigger *trigger, Usec cursor);
 void trigger_remove(Queue *queue, const Trigger *trigger);

@@ -1,6 +1,5 @@
 #include "worker/attempt.h"
 
-#include "common/lines.h"
 #include "common/processes.h"
 #include "worker/context.h"
 #include "worker/guard.h"
@@ -8,11 +7,11 @@
 #include "worker/memory.h"
 #include "worker/output.h"
 
-#include <sys/mman.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
+/* For the engine to store what it has stopped. */
+#define ENGINE_MARGIN (3 * SECOND)
 #define KILL_INTERVAL (50 * MSEC)
 /* Then what is left is not ours to kill, or is stuck in the kernel. */
 #define KILL_PATIENCE (5 * SECOND)
@@ -33,45 +32,16 @@ struct Attempt {
     int64_t memory;
     /* Monotonic, and 0 when not set. */
     Usec time_out_at, kill_at, give_up_at;
-    bool reported, over;
+    bool terminated, reported, over;
 };
 
-/* A command's $TRANCHE_OUTPUT. It is opened through /proc, so the command inherits no descriptor. */
-static int outputs_fd = -1;
-static char outputs_path[48];
-
-static const char *outputs_file_prepare(void) {
-    if (outputs_fd < 0) {
-        outputs_fd = memfd_create("outputs", MFD_CLOEXEC);
-        snprintf(outputs_path, sizeof outputs_path, "/proc/%d/fd/%d", getpid(), outputs_fd);
-    }
-    return outputs_path;
-}
-
-static int outputs_file_read(GString *outputs, Fault *fault) {
-    struct stat status;
-    if (outputs_fd < 0 || fstat(outputs_fd, &status) < 0 || status.st_size == 0)
-        return 0;
-    g_auto(Lines) lines = {0};
-    int r = (size_t)status.st_size > OUTPUT_BYTES_MAX
-                ? fault_set(fault, FAULT_LIMIT, "it is larger than %zu KiB", OUTPUT_BYTES_MAX / KIB)
-                : lines_open(&lines, outputs_path, MIB, false, fault);
-    fd_close(&outputs_fd);
-    for (char *line; r >= 0 && (line = lines_next(&lines));) {
-        char *equals = strchr(line, '=');
-        if (equals)
-            *equals = '\0';
-        r = equals ? outputs_set(outputs, line, equals + 1, fault)
-                   : fault_invalid(fault, "line %u is not KEY=VALUE", lines.number);
-    }
-    return r < 0 ? fault_at(fault, "$TRANCHE_OUTPUT") : 0;
-}
+static OutputsFile outputs_file = OUTPUTS_FILE_CLOSED;
 
 static void attempt_report(Attempt *attempt, bool busy, bool spent) {
     Record order = record_of(attempt->order), said = record_of(attempt->said);
     g_autoptr(GString) result = message_new(SAY_RESULT);
     g_autoptr(GString) outputs = g_string_new(NULL);
-    if (outputs_file_read(outputs, &attempt->failure) < 0)
+    if (outputs_file_read(&outputs_file, outputs, &attempt->failure) < 0)
         attempt->evidence.failure = attempt->failure.text;
     attempt->evidence.said = said;
 
@@ -81,12 +51,11 @@ static void attempt_report(Attempt *attempt, bool busy, bool spent) {
     record_put_number(result, "ended", g_get_real_time());
     record_put_number(result, "cpu", attempt->cpu);
     record_put_number(result, "memory", attempt->memory);
-    record_put_number(result, "lines", attempt->output.lines);
+    record_put_number(result, "lines", *attempt->output.lines);
     record_put_number(result, "percent", attempt->percent);
     record_put(result, "busy", busy ? "true" : NULL);
     record_put(result, "spent", spent ? "true" : NULL);
-    if (!attempt->evidence.failure)
-        record_append(result, record_of(outputs));
+    record_append(result, record_of(outputs));
     /* The plugin's outputs or offers. The fields above come first, so they are the ones that count. */
     for (const char *field = record_next_field(said, said.data); field;
          field = record_next_field(said, field))
@@ -99,6 +68,14 @@ static void attempt_report(Attempt *attempt, bool busy, bool spent) {
 static void streams_drain(Attempt *attempt) {
     stream_drain(&attempt->out, &attempt->output);
     stream_drain(&attempt->err, &attempt->output);
+}
+
+/* After this and the grace period. */
+static void attempt_kill_after(Attempt *attempt, Usec span) {
+    attempt->time_out_at = 0;
+    attempt->kill_at =
+        g_get_monotonic_time() + span + record_number(record_of(attempt->order), "grace", 5 * SECOND);
+    attempt->give_up_at = attempt->kill_at + KILL_PATIENCE;
 }
 
 static void on_host_message(Attempt *attempt, Record message) {
@@ -116,7 +93,12 @@ static void on_host_message(Attempt *attempt, Record message) {
         attempt->memory = record_number(message, "memory", 0);
         attempt->time_out_at = 0;
         attempt_report(attempt, true, false);
-    } else if (message_is(message, SAY_PROGRESS) || message_is(message, SAY_READY)) {
+    } else if (message_is(message, SAY_EXTEND)) {
+        if (attempt->evidence.stop != STOP_CUT_OFF && !attempt->terminated)
+            attempt_kill_after(attempt, CLAMP(record_number(message, "span", 0), 0, HOUR) + ENGINE_MARGIN);
+        attempt->listener(message, attempt->data);
+    } else if (message_is(message, SAY_PROGRESS) || message_is(message, SAY_READY) ||
+               message_is(message, SAY_ASK)) {
         attempt->percent = (int)record_number(message, "percent", attempt->percent);
         attempt->listener(message, attempt->data);
     }
@@ -146,19 +128,18 @@ static void attempt_conclude(Attempt *attempt, bool spent) {
     if (attempt->evidence.wait_status != 0)
         output_log(&attempt->output, TRANCHE_WARNING, "The job's finish call did not return.");
     g_autoptr(GString) message = message_new(SAY_IDLE);
-    record_put_number(message, "lines", attempt->output.lines);
+    record_put_number(message, "lines", *attempt->output.lines);
     record_put(message, "spent", spent ? "true" : NULL);
     attempt->listener(record_of(message), attempt->data);
 }
 
 static void tree_terminate(Attempt *attempt) {
-    if (attempt->kill_at)
+    if (attempt->terminated)
         return;
+    attempt->terminated = true;
     processes_signal_tree(getpid(), SIGTERM);
     processes_signal_tree(getpid(), SIGCONT);
-    attempt->time_out_at = 0;
-    attempt->kill_at = g_get_monotonic_time() + record_number(record_of(attempt->order), "grace", 5 * SECOND);
-    attempt->give_up_at = attempt->kill_at + KILL_PATIENCE;
+    attempt_kill_after(attempt, 0);
 }
 
 static void attempt_reap(Attempt *attempt) {
@@ -184,36 +165,25 @@ void attempt_stop(Attempt *attempt, Stop stop, const char *cause) {
     /* Work that has ended by itself keeps its own outcome. */
     if (!attempt->over)
         attempt_reap(attempt);
-    if (attempt->over || attempt->kill_at)
+    if (attempt->over || attempt->terminated || attempt->evidence.stop == STOP_CUT_OFF ||
+        (attempt->evidence.stop && stop != STOP_CUT_OFF))
         return;
     attempt->evidence.stop = stop;
     attempt->evidence.cut_off_by = cause;
-    tree_terminate(attempt);
+    if (!record_flag(record_of(attempt->order), "steps") || attempt->reported) {
+        tree_terminate(attempt);
+        return;
+    }
+    /* The engine ends its own steps, and after an abort runs their finally. */
+    kill(attempt->pid, stop == STOP_CUT_OFF ? SIGTERM : SIGINT);
+    attempt_kill_after(attempt, ENGINE_MARGIN);
 }
 
-void attempt_tell(Attempt *attempt, const char *kind) {
-    if (streq(kind, SAY_STORED) && !attempt->kill_at)
+void attempt_tell(Attempt *attempt, Record message) {
+    if (message_is(message, SAY_STORED) && !attempt->kill_at)
         attempt->time_out_at = g_get_monotonic_time() + HOOK_TIMEOUT;
-    link_say(&attempt->host, kind);
+    link_put(&attempt->host, message);
     link_flush(&attempt->host);
-}
-
-static pid_t attempt_spawn(Attempt *attempt) {
-    Record order = record_of(attempt->order);
-    if (guard_check(order, &attempt->failure) < 0)
-        return -EINVAL;
-    if (stream_open(&attempt->out, "stdout") < 0 || stream_open(&attempt->err, "stderr") < 0)
-        return fault_failed(&attempt->failure, "cannot make a pipe: %m");
-    bool plugin = record_get(order, "plugin");
-    g_autoptr(GPtrArray) env = spawn_environment(order, plugin ? NULL : outputs_file_prepare());
-    Spawn spawn = {order, attempt->out.write_fd, attempt->err.write_fd, (char *const *)env->pdata};
-    if (!plugin)
-        return spawn_command(&spawn, &attempt->failure);
-    int fd;
-    pid_t pid = host_start(&spawn, &fd, &attempt->failure);
-    if (pid > 0)
-        link_open(&attempt->host, fd, FRAME_FROM_WORKER_MAX - 16 * KIB);
-    return pid;
 }
 
 Attempt *attempt_start(Record order, AttemptListener *listener, void *data) {
@@ -221,13 +191,15 @@ Attempt *attempt_start(Record order, AttemptListener *listener, void *data) {
     *attempt = (Attempt){record_copy(order),   listener,           data, .out = STREAM_CLOSED,
                          .err = STREAM_CLOSED, .host = LINK_CLOSED};
     attempt->evidence.order = order = record_of(attempt->order);
-    output_open(&attempt->output, order);
+    output_open(&attempt->output, order, false);
     /* A kill that an earlier batch survived must not be blamed on this one. */
     bool limited = record_get_pair(order, "limit", "MemoryMax");
     if (limited)
         memory_kill_happened();
 
-    attempt->pid = attempt_spawn(attempt);
+    attempt->pid = guard_check(order, &attempt->failure)
+                       ?: work_start(order, &attempt->out, &attempt->err, &outputs_file, &attempt->host,
+                                     &attempt->failure);
     if (attempt->pid < 0) {
         attempt->evidence.failure = attempt->failure.text;
         attempt->evidence.superseded = attempt->failure.kind == FAULT_WRONG_STATUS;
@@ -280,7 +252,7 @@ int attempt_wait(Attempt *attempt, int signal_fd, struct pollfd *other, Usec dea
         other ? *other : (struct pollfd){.fd = -1},
         {live ? attempt->out.read_fd : -1, POLLIN, 0},
         {live ? attempt->err.read_fd : -1, POLLIN, 0},
-        {live ? attempt->host.fd : -1, POLLIN, 0},
+        {live ? attempt->host.fd : -1, POLLIN | (live && link_unsent(&attempt->host) ? POLLOUT : 0), 0},
     };
     Usec own = !live ? 0 : attempt->kill_at ?: attempt->time_out_at;
     deadline = usec_earliest(own, deadline);
@@ -302,7 +274,7 @@ int attempt_wait(Attempt *attempt, int signal_fd, struct pollfd *other, Usec dea
         stream_relay(&attempt->out, &attempt->output);
     if (fds[3].revents)
         stream_relay(&attempt->err, &attempt->output);
-    if (fds[4].revents)
+    if (fds[4].revents && link_flush(&attempt->host) <= 0)
         host_read(attempt);
     if (size > 0)
         attempt_reap(attempt);

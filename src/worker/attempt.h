@@ -11,7 +11,7 @@
 
 typedef struct Attempt Attempt;
 
-/* Gets "ready", "progress", "result" and "idle". It must not free the attempt. */
+/* Gets "ready", "progress", "ask", "extend", "result" and "idle". It must not free the attempt. */
 typedef void AttemptListener(Record message, void *data);
 
 Attempt *attempt_start(Record order, AttemptListener *listener, void *data);
@@ -19,8 +19,8 @@ void attempt_free(Attempt *attempt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
 bool attempt_is_over(const Attempt *attempt);
 
-/* Passes "go" or "stored" on to the plugin. */
-void attempt_tell(Attempt *attempt, const char *kind);
+/* Passes a "go", a "reply" or a "stored" on to the hosted process. */
+void attempt_tell(Attempt *attempt, Record message);
 /* `cause` is a constant, for STOP_CUT_OFF. */
 void attempt_stop(Attempt *attempt, Stop stop, const char *cause);
 

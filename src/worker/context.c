@@ -1,6 +1,8 @@
 #include "worker/context.h"
 
 #include "common/text.h"
+#include "flow/node.h"
+#include "worker/outputs.h"
 
 volatile sig_atomic_t context_stop_requested;
 
@@ -21,17 +23,14 @@ static const TrancheParam *declared(TrancheContext *context, const char *name) {
     return param;
 }
 
-static const char *secret_read(TrancheContext *context, const TrancheParam *param, const char *path) {
+static const char *secret_get(TrancheContext *context, const TrancheParam *param, const char *path) {
     context->secrets = context->secrets ?: g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     char *secret = g_hash_table_lookup(context->secrets, path);
     if (secret)
         return secret;
-    g_autoptr(GError) error = NULL;
-    size_t size;
-    if (!g_file_get_contents(path, &secret, &size, &error))
-        context_die(context, "parameter %s: %s", param->name, error->message);
-    while (size > 0 && (secret[size - 1] == '\n' || secret[size - 1] == '\r'))
-        secret[--size] = '\0';
+    Fault fault;
+    if (!(secret = secret_read(path, &fault)))
+        context_die(context, "parameter %s: %s", param->name, fault.text);
     g_hash_table_insert(context->secrets, (char *)path, secret);
     return secret;
 }
@@ -40,7 +39,7 @@ static const char *get_item(TrancheContext *context, const char *name, uint32_t 
     const TrancheParam *param = declared(context, name);
     RECORD_FOREACH(value, record_of(context->params), param->name)
         if (index-- == 0)
-            return param->type == TRANCHE_SECRET ? secret_read(context, param, value) : value;
+            return param->type == TRANCHE_SECRET ? secret_get(context, param, value) : value;
     return NULL;
 }
 
@@ -63,22 +62,6 @@ static void explain(TrancheContext *context, const char *format, va_list argumen
     reason[strnlen(reason, REASON_BYTES_MAX + 8)] = '\0';
     g_free(context->reason);
     context->reason = reason;
-}
-
-int outputs_set(GString *outputs, const char *name, const char *value, Fault *fault) {
-    if (!text_is_name(name, "-."))
-        return fault_invalid(fault, "\"%.80s\" is not a name for an output: use letters, digits, _, - and .",
-                             name);
-    const char *old = record_get_pair(record_of(outputs), "output", name);
-    if (old) {
-        size_t before = strlen("output=") + strlen(name) + 1;
-        g_string_erase(outputs, old - before - outputs->str, (gssize)(before + strlen(old) + 1));
-    }
-    record_put_pair(outputs, "output", name, value);
-    if (outputs->len > OUTPUT_BYTES_MAX)
-        return fault_set(fault, FAULT_LIMIT, "with %s, the outputs are larger than %zu KiB", name,
-                         OUTPUT_BYTES_MAX / KIB);
-    return 0;
 }
 
 static void output(TrancheContext *context, const char *name, const char *format, va_list arguments) {
@@ -136,24 +119,92 @@ void context_load_state(TrancheContext *context, Record message) {
 }
 
 static const char *state_get(TrancheContext *context, const char *key) {
-    require(context, context->role->state_set, "tranche_state_get");
+    if (context->role->ask) {
+        g_autoptr(GString) fields = g_string_new(NULL);
+        record_put(fields, "key", key);
+        state_put(context, key, record_get(context->role->ask("get", record_of(fields)), "value"));
+    }
     return g_hash_table_lookup(state_of(context), key);
 }
 
-static void state_set(TrancheContext *context, const char *key, const char *value) {
-    require(context, context->role->state_set, "tranche_state_set");
+static void check_size(TrancheContext *context, const char *key, const char *value) {
     if (strlen(key) + strlen(value ?: "") > STATE_ENTRY_BYTES_MAX)
-        context_die(context, "the plugin saved more than %zu KiB under the key %.80s",
+        context_die(context, "the plugin saved more than %zu KiB under \"%.80s\"",
                     STATE_ENTRY_BYTES_MAX / KIB, key);
-    if (streq(state_get(context, key), value))
-        return;
-    context->role->state_set(context, key, value);
-    state_put(context, key, value);
+}
+
+/* Gives whether there was no conflict. */
+static bool ask_to_store(TrancheContext *context, const char *op, const GString *fields) {
+    Record reply = context->role->ask(op, record_of(fields));
+    if (record_get(reply, "refused"))
+        context_die(context, "%s", record_get(reply, "refused"));
+    return !record_flag(reply, "conflict");
+}
+
+static bool state_store(TrancheContext *context, const char *key, bool expects, const char *expected,
+                        const char *value) {
+    g_autoptr(GString) fields = g_string_new(NULL);
+    check_size(context, key, value);
+    record_put(fields, "expect", expects ? key : NULL);
+    record_put(fields, "was", expected);
+    record_put(fields, "put", key);
+    record_put(fields, "to", value);
+    return ask_to_store(context, "save", fields);
+}
+
+static int32_t state_swap(TrancheContext *context, const char *key, const char *expected, const char *value) {
+    require(context, context->role->ask, "tranche_state_swap");
+    return state_store(context, key, true, expected, value);
+}
+
+static void state_set(TrancheContext *context, const char *key, const char *value) {
+    if (context->role->ask)
+        state_store(context, key, false, NULL, value);
+    else if (!streq(state_get(context, key), value)) {
+        check_size(context, key, value);
+        context->role->state_set(context, key, value);
+        state_put(context, key, value);
+    }
+}
+
+static void checkpoint(TrancheContext *context, const char *text) {
+    g_autoptr(GString) fields = g_string_new(NULL);
+    require(context, context->descriptor->kind == KIND_TASK, "tranche_checkpoint");
+    check_size(context, "checkpoint", text);
+    record_put(fields, "data", text);
+    ask_to_store(context, "checkpoint", fields);
+}
+
+static const char *fact(TrancheContext *context, const char *name) {
+    return text_in_list(name, "checkpoint|approver|comment") ? record_get(context->order, name) : NULL;
+}
+
+static void note(TrancheContext *context, const char *name, const char *value) {
+    g_autofree char *cut = value ? g_strndup(value, strnlen(value, REASON_BYTES_MAX)) : NULL;
+    record_remove(context->notes, name);
+    record_put(context->notes, name, cut);
+}
+
+static void ask_approval(TrancheContext *context, const char *message, const char *group, int64_t expires) {
+    require(context, context->descriptor->kind == KIND_TASK, "tranche_ask_approval");
+    note(context, "approval", message ?: "");
+    note(context, "group", group);
+    record_put_number(context->notes, "expires", MAX(expires, 0));
+}
+
+static TrancheNode *node_add(TrancheNode *parent, const char *key, char kind, const char *text) {
+    NodeKind own = kind == 'm' ? NODE_MAP : kind == 'l' ? NODE_LIST : NODE_TEXT;
+    Node *node =
+        node_new(own, parent->kind == NODE_MAP ? key ?: "" : NULL, own == NODE_TEXT ? text ?: "" : NULL, 0);
+    node->literal = kind == 't';
+    g_ptr_array_add(parent->children, node);
+    return node;
 }
 
 static void state_each(TrancheContext *context, TrancheVisitor *visit, void *visitor_data) {
     GHashTableIter iterator;
     void *key, *value;
+    require(context, context->role->state_set, "tranche_state_each");
     for (g_hash_table_iter_init(&iterator, state_of(context));
          g_hash_table_iter_next(&iterator, &key, &value);)
         visit(visitor_data, key, value);
@@ -180,8 +231,9 @@ static void trouble(TrancheContext *context, const char *reason) {
 }
 
 static const TrancheHost host = {
-    sizeof host, get_item, get_integer, get_float, log_line,   explain, output, progress, stopping, id,
-    attempt,     data,     state_get,   state_set, state_each, submit,  watch,  wake,     trouble,
+    sizeof host, get_item,   get_integer, get_float, log_line,  explain,      output,   progress, stopping,
+    id,          attempt,    data,        state_get, state_set, state_each,   submit,   watch,    wake,
+    trouble,     state_swap, checkpoint,  fact,      note,      ask_approval, node_add,
 };
 
 void context_init(TrancheContext *context, const ContextRole *role, int64_t own_id, int64_t own_attempt) {
@@ -190,7 +242,8 @@ void context_init(TrancheContext *context, const ContextRole *role, int64_t own_
                                 .id = own_id,
                                 .attempt = own_attempt,
                                 .params = g_string_new(NULL),
-                                .outputs = g_string_new(NULL)};
+                                .outputs = g_string_new(NULL),
+                                .notes = g_string_new(NULL)};
 }
 
 void context_clear(TrancheContext *context) {
@@ -198,6 +251,7 @@ void context_clear(TrancheContext *context) {
     g_clear_pointer(&context->state, g_hash_table_unref);
     record_free(context->params);
     record_free(context->outputs);
+    record_free(context->notes);
     g_free(context->reason);
 }
 
@@ -205,7 +259,10 @@ int context_take_params(TrancheContext *context, const Descriptor *descriptor, R
     g_autoptr(Arguments) given = arguments_new();
     arguments_add_pairs(given, message, "param");
     context->descriptor = descriptor;
-    ParamRules rules = {descriptor->params, descriptor->kind == KIND_JOB ? "parameter" : "setting",
+    ParamRules rules = {descriptor->params,
+                        descriptor->kind == KIND_JOB    ? "parameter"
+                        : descriptor->kind == KIND_TASK ? "input"
+                                                        : "setting",
                         .base = record_get(message, "relative-to")};
     return params_check(&rules, given, context->params, fault);
 }

@@ -16,6 +16,7 @@ typedef struct {
     void (*watch)(TrancheContext *context, int fd);
     void (*wake)(TrancheContext *context, int64_t delay);
     void (*trouble)(TrancheContext *context, const char *reason);
+    Record (*ask)(const char *op, Record fields); /* where the state is not held in the context */
 } ContextRole;
 
 struct TrancheContext {
@@ -27,6 +28,8 @@ struct TrancheContext {
     GHashTable *secrets; /* by file name */
     GHashTable *state;
     GString *outputs; /* "output=NAME=VALUE" */
+    GString *notes;   /* more fields for its result */
+    Record order;     /* its "start" */
     char *reason;
     void *data;
 };
@@ -41,6 +44,3 @@ int context_take_params(TrancheContext *context, const Descriptor *descriptor, R
 void context_load_state(TrancheContext *context, Record message);
 /* Reports a technical error and ends the process. */
 G_NORETURN void context_die(TrancheContext *context, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* Sets one "output=NAME=VALUE" in `outputs`. */
-int outputs_set(GString *outputs, const char *name, const char *value, Fault *fault);

@@ -6,12 +6,20 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <syslog.h>
 
-void output_open(Output *output, Record order) {
+void output_open(Output *output, Record order, bool sharing) {
+    static _Atomic int64_t *lines, spare;
+    if (!lines && (lines = mmap(NULL, sizeof *lines, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+                                0)) == MAP_FAILED)
+        lines = &spare;
+    if (!sharing)
+        *lines = 0;
     *output = (Output){.path = g_strdup(record_get(order, "log-file")),
                        .file = -1,
                        .attempt = record_number(order, "attempt", 0)};
+    output->lines = lines;
     RECORD_FOREACH(field, order, "journal") {
         output->fields = output->fields ?: g_string_new(NULL);
         record_put_field(output->fields, field);
@@ -43,6 +51,7 @@ static void to_journal(GString *fields, const LogLine *line) {
     record_put(fields, "TRANCHE_STREAM", line->stream);
     record_put_number(fields, "TRANCHE_LINE", line->number);
     record_put_number(fields, "PRIORITY", line->priority);
+    record_put(fields, "TRANCHE_STEP", *line->step ? line->step : NULL);
     record_put(fields, "TRANCHE_PARTIAL", line->partial ? "1" : NULL);
     journal_send(record_of(fields), line->text, line->size);
     g_string_truncate(fields, common);
@@ -50,7 +59,9 @@ static void to_journal(GString *fields, const LogLine *line) {
 
 static void output_line(Output *output, const char *stream, int priority, const char *text, size_t size,
                         bool partial) {
-    LogLine line = {g_get_real_time(), output->attempt, ++output->lines, "", priority, partial, text, size};
+    LogLine line = {
+        g_get_real_time(), output->attempt, ++*output->lines, "", priority, partial, "", text, size};
+    g_strlcpy(line.step, output->step ?: "", sizeof line.step);
     g_strlcpy(line.stream, stream, sizeof line.stream);
     if (output->fields)
         to_journal(output->fields, &line);

@@ -9,11 +9,14 @@ typedef struct {
     char *path;      /* of the log file, or NULL */
     int file;
     GString *unwritten;
-    int64_t attempt, lines;
+    int64_t attempt;
+    _Atomic int64_t *lines;
+    const char *step; /* whose lines are being written, or NULL */
 } Output;
 
-/* Reads its destinations from a "start" message. With none, it is this process's own stdout and stderr. */
-void output_open(Output *output, Record order);
+/* Reads its destinations from a "start" message. With none, it is this process's own stdout and stderr.
+ * A fork can go on `sharing` its parent's numbers. */
+void output_open(Output *output, Record order, bool sharing);
 void output_close(Output *output);
 /* `text` may hold several lines. */
 void output_log(Output *output, int priority, const char *text);

@@ -10,6 +10,8 @@ typedef struct {
 static List list_of(const TranchePlugin *table, Kind kind) {
     if (kind == KIND_JOB)
         return (List){table->jobs, table->job_size, sizeof(TrancheJob)};
+    if (kind == KIND_TASK)
+        return (List){table->tasks, table->task_size, sizeof(TrancheTask)};
     return (List){table->triggers, table->trigger_size, sizeof(TrancheTrigger)};
 }
 
@@ -44,6 +46,15 @@ static int table_read(const char *path, TranchePlugin *table, Fault *fault) {
     return 0;
 }
 
+static char *outputs_list(const TrancheParam *outputs, size_t stride) {
+    GString *list = g_string_new(NULL);
+    for (const TrancheParam *output = outputs; output && output->name;
+         output = (const void *)((const char *)output + stride))
+        g_string_append_printf(list, "%s%s:%s", list->len ? "|" : "", output->name,
+                               type_name(output->type < TYPE_COUNT ? output->type : TRANCHE_STRING));
+    return g_string_free(list, false);
+}
+
 int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
     const TranchePlugin *table = &plugin->table;
     if (table_read(path, &plugin->table, fault) < 0)
@@ -52,10 +63,13 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
     plugin->offers = g_string_new(NULL);
     TrancheJob job;
     for (size_t i = 0; entry_at(table, KIND_JOB, i, &job); i++) {
-        if (!job.execute)
-            return fault_failed(fault, "job \"%.80s\" has no execute", job.name);
+        if (!job.execute == !job.build)
+            return fault_failed(fault,
+                                job.build ? "job \"%.80s\" has both execute and build"
+                                          : "job \"%.80s\" has no execute",
+                                job.name);
         uint32_t flags = (job.flags & 0xffff) | (job.after_submit ? JOB_HAS_AFTER_SUBMIT : 0) |
-                         (job.init ? JOB_HAS_INIT : 0);
+                         (job.init ? JOB_HAS_INIT : 0) | (job.build ? JOB_HAS_STEPS : 0);
         descriptor_write(
             plugin->offers,
             &(Descriptor){KIND_JOB, job.name, job.version, job.description, flags, .params = job.params},
@@ -68,6 +82,17 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
         descriptor_write(plugin->offers,
                          &(Descriptor){KIND_TRIGGER, type.name, type.version, type.description, type.flags,
                                        type.settings, .passes = type.passes},
+                         table->param_size);
+    }
+    TrancheTask task;
+    for (size_t i = 0; entry_at(table, KIND_TASK, i, &task); i++) {
+        if (!task.run)
+            return fault_failed(fault, "step type \"%.80s\" has no run", task.name);
+        g_autofree char *outputs = outputs_list(task.outputs, table->param_size);
+        uint32_t flags = (task.flags & 0xffff) | (task.rollback ? TASK_HAS_ROLLBACK : 0);
+        descriptor_write(plugin->offers,
+                         &(Descriptor){KIND_TASK, task.name, task.version, task.description, flags,
+                                       task.inputs, .passes = outputs},
                          table->param_size);
     }
     return descriptors_read(record_of(plugin->offers), path, &plugin->descriptors, fault);

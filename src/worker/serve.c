@@ -22,7 +22,7 @@ typedef struct {
     GString *last_word; /* of a host of triggers */
     Attempt *attempt;
     int64_t batch, number; /* the attempt that is running or whose result is held; 0 for none */
-    GString *held;         /* "ready" or "result", until it is answered */
+    GString *held;         /* "ready", "ask" or "result", until it is answered */
     bool leaving;
     /* Monotonic, and 0 when not set. */
     Usec spool_at, connect_at, connect_delay, orphaned_at;
@@ -42,7 +42,7 @@ static void spool_now(Service *service) {
 static void on_attempt_message(Record message, void *data) {
     Service *service = data;
     bool result = message_is(message, SAY_RESULT);
-    if (result || message_is(message, SAY_READY)) {
+    if (result || message_is(message, SAY_READY) || message_is(message, SAY_ASK)) {
         record_free(service->held);
         service->held = record_copy(message);
     }
@@ -57,9 +57,17 @@ static void on_attempt_message(Record message, void *data) {
 
 static void forget_result(Service *service) {
     if (service->attempt && holds_result(service))
-        attempt_tell(service->attempt, SAY_STORED);
+        attempt_tell(service->attempt, RECORD_LITERAL("say=" SAY_STORED));
     g_clear_pointer(&service->held, record_free);
     service->spool_at = service->batch = 0;
+}
+
+static bool answers_held(const Service *service, Record message) {
+    Record held = record_of(service->held);
+    if (message_is(held, SAY_ASK))
+        return message_is(message, SAY_REPLY) &&
+               streq(record_get(message, "serial"), record_get(held, "serial"));
+    return message_is(held, SAY_READY) && message_is(message, SAY_GO);
 }
 
 static void on_order(Service *service, Record message) {
@@ -77,9 +85,9 @@ static void on_order(Service *service, Record message) {
         service->attempt = attempt_start(message, on_attempt_message, service);
     } else if (message_is(message, SAY_STORED) && holds_result(service)) {
         forget_result(service);
-    } else if (message_is(message, SAY_GO) && attempt && service->held && !holds_result(service)) {
+    } else if (attempt && answers_held(service, message)) {
         g_clear_pointer(&service->held, record_free);
-        attempt_tell(attempt, SAY_GO);
+        attempt_tell(attempt, message);
     } else if (message_is(message, SAY_ABORT) && attempt) {
         attempt_stop(attempt, STOP_ABORT, NULL);
     } else if (message_is(message, SAY_CUT_OFF) && attempt) {

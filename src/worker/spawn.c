@@ -34,12 +34,17 @@ int spawn_prepare_process(Fault *fault) {
     return fd;
 }
 
+static void environment_unset(GPtrArray *env, const char *name, size_t length) {
+    for (unsigned i = env->len; i-- > 0;) {
+        const char *other = env->pdata[i];
+        if (*other == *name && strncmp(other, name, length) == 0 && other[length] == '=')
+            g_ptr_array_remove_index(env, i);
+    }
+}
+
 /* Takes "NAME=VALUE" in place of an earlier value. */
 static void environment_set(GPtrArray *env, char *assignment) {
-    size_t length = strcspn(assignment, "=") + 1;
-    for (unsigned i = env->len; i-- > 0;)
-        if (*(char *)env->pdata[i] == *assignment && strncmp(env->pdata[i], assignment, length) == 0)
-            g_ptr_array_remove_index(env, i);
+    environment_unset(env, assignment, strcspn(assignment, "="));
     g_ptr_array_add(env, assignment);
 }
 
@@ -64,6 +69,10 @@ GPtrArray *spawn_environment(Record order, const char *output_path) {
             environment_set(env, g_strdup(assignment));
         environment_put(env, "TRANCHE_OUTPUT", output_path);
     }
+    RECORD_FOREACH(name, order, "unset")
+        environment_unset(env, name, strlen(name));
+    RECORD_FOREACH(assignment, order, "variable")
+        environment_set(env, g_strdup(assignment));
     environment_put(env, WORKER_MARK, getenv(WORKER_MARK));
     environment_put(env, "TRANCHE_QUEUE", record_get(order, "queue"));
     environment_put(env, "TRANCHE_BATCH", record_get(order, "batch"));
@@ -148,8 +157,12 @@ pid_t spawn_command(const Spawn *spawn, Fault *fault) {
 
 int spawn_enter_child(const Spawn *spawn, pid_t parent, int keep, Fault *fault) {
     Child child = child_plan(spawn, parent);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     bool good = child_set_up(&child);
-    dup3(keep, SPAWN_KEPT_FD, O_CLOEXEC);
+    null_fd = STDIN_FILENO;
+    if (keep != SPAWN_KEPT_FD)
+        dup3(keep, SPAWN_KEPT_FD, O_CLOEXEC);
     close_range(SPAWN_KEPT_FD + 1, ~0U, 0);
     environ = (char **)spawn->env;
     return good ? 0 : child_fault(&child, fault);

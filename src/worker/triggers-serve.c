@@ -108,7 +108,7 @@ static void on_trouble(TrancheContext *context, const char *reason) {
 }
 
 static const ContextRole role = {on_log,    on_progress, on_death, on_state_set,
-                                 on_submit, on_watch,    on_wake,  on_trouble};
+                                 on_submit, on_watch,    on_wake,  .trouble = on_trouble};
 
 static TrancheContext *enter(Instance *instance) {
     g_clear_pointer(&instance->context.reason, g_free);
@@ -168,7 +168,7 @@ static void instance_start(Instance *instance, Record message) {
         record_put_pair(destination, "journal", "TRANCHE_TRIGGER", record_get(message, "name"));
         record_put_pair(destination, "journal", "SYSLOG_IDENTIFIER", record_get(message, "type"));
     }
-    output_open(&instance->output, record_of(destination));
+    output_open(&instance->output, record_of(destination), true);
     if (plugin_find(&host.plugin, KIND_TRIGGER, record_get(message, "type"), &instance->type, &descriptor,
                     &fault) < 0 ||
         context_take_params(&instance->context, descriptor, message, &fault) < 0) {

@@ -1,7 +1,6 @@
 #include "worker/verdict.h"
 
 #include "common/protocol.h"
-#include "common/status.h"
 #include "common/times.h"
 #include "worker/memory.h"
 
@@ -44,7 +43,7 @@ static Status judge_exit(const Evidence *evidence, GString *reason) {
                         sigabbrev_np(number) ?: "RT", g_strsignal(number));
         return STATUS_TECHNICAL_ERROR;
     }
-    if (plugin) {
+    if (!record_get(evidence->order, "argv")) {
         g_string_printf(reason, "the plugin called exit(%d) instead of returning", code);
         return STATUS_TECHNICAL_ERROR;
     }
@@ -71,14 +70,16 @@ static Status judge(const Evidence *evidence, GString *reason) {
     return evidence->superseded ? STATUS_ABORTED : STATUS_TECHNICAL_ERROR;
 }
 
-void verdict_write(GString *result, const Evidence *evidence) {
+Status verdict_write(GString *result, const Evidence *evidence) {
     g_autoptr(GString) reason = g_string_new(NULL);
-    record_put(result, "status", status_name(judge(evidence, reason)));
+    Status status = judge(evidence, reason);
+    record_put(result, "status", status_name(status));
     record_put(result, "reason", reason->len ? reason->str : NULL);
     if (!evidence->exited || evidence->said.size > 0)
-        return;
+        return status;
     if (WIFSIGNALED(evidence->wait_status))
         record_put_number(result, "signal", WTERMSIG(evidence->wait_status));
     else
         record_put_number(result, "exit-code", WEXITSTATUS(evidence->wait_status));
+    return status;
 }

@@ -2,14 +2,8 @@
 #pragma once
 
 #include "common/record.h"
-
-/* Why the worker ended it, if it did. */
-typedef enum {
-    STOP_NONE,
-    STOP_ABORT,
-    STOP_TIMEOUT,
-    STOP_CUT_OFF,
-} Stop;
+#include "common/status.h"
+#include "common/stop.h"
 
 typedef struct {
     Record order;
@@ -24,4 +18,4 @@ typedef struct {
 } Evidence;
 
 /* Appends status, reason, exit-code and signal to a result. */
-void verdict_write(GString *result, const Evidence *evidence);
+Status verdict_write(GString *result, const Evidence *evidence);

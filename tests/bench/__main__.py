@@ -8,9 +8,9 @@ from pathlib import Path
 from harness.container import Container
 from harness.machine import PYTHON
 
-from . import folders, queues
+from . import folders, queues, steps
 
-GROUPS = {group.__name__: group for module in [queues, folders] for group in module.GROUPS}
+GROUPS = {group.__name__: group for module in [queues, folders, steps] for group in module.GROUPS}
 
 parser = argparse.ArgumentParser(prog="tests/bench/run")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of: {', '.join(GROUPS)}")

@@ -2,6 +2,7 @@
 import json
 import os
 import signal
+import textwrap
 from pathlib import Path
 
 from .container import USERS
@@ -54,6 +55,25 @@ class Queue:
 
     def gated(self, *options, code=0, gate="gate", **more):
         return self.submit(*options, "--", "sh", "-c", GATED, "sh", self.work / gate, code, **more)
+
+    def job_file(self, text, name="job.yaml"):
+        (self.work / name).write_text(textwrap.dedent(text))
+        return self.work / name
+
+    def job(self, text, *words, **options):
+        return self.submit(self.job_file(text), *words, **options)
+
+    def install_job(self, name, text):
+        folder = self.settings.parent.with_name("jobs")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.yaml").write_text(textwrap.dedent(text))
+
+    def steps(self, batch, **options):
+        return {step["name"] + step["turn"]: step for step in self.show(batch, **options)["steps"]}
+
+    def trace(self):
+        """The words that steps have added to the file "trace"."""
+        return (self.work / "trace").read_text().split() if (self.work / "trace").exists() else []
 
     def open_gate(self, gate="gate"):
         (self.work / gate).touch()

@@ -1,4 +1,5 @@
 """The manual names all that the product has, and its examples work."""
+import json
 import re
 import subprocess
 import xml.etree.ElementTree as tree
@@ -67,6 +68,32 @@ def test_the_examples_run(system):
     assert system.json("status")["slots"] == 4
     readme = (REPOSITORY / "README.md").read_text()
     assert "sha256=" in run(next(text for text in examples(readme) if text.startswith("tranchectl")))
+
+
+def test_each_step_type_has_an_example_that_prints_what_it_says(private):
+    *sections, installed = re.findall(r"^```\n(.*?)^```", page("tranche.job.5"), re.M | re.S)
+    kinds = re.findall(
+        r'^    \{\{"([\w-]+)"[^\n]*(?:\n     [^\n]*)*STEP_', (REPOSITORY / "src/flow/grammar.c").read_text(), re.M
+    )
+    assert sorted(re.findall(r"^## (.*)", page("tranche.job.5"), re.M)) == sorted(kinds)
+    for kind, text in zip(re.findall(r"^## (.*)", page("tranche.job.5"), re.M), sections, strict=True):
+        batch = private.job(text)
+        if kind == "approve":
+            private.reach("awaiting-approval", batch)
+            private.ctl("approve", "--comment", "checked", batch)
+        assert private.outcome(batch)[0].startswith("finished"), kind
+        assert private.logs(batch).split() == text.split("# prints:")[1].split(), kind
+    private.ctl("check", private.job_file(installed))
+
+
+def test_each_expression_has_the_value_that_is_given(private):
+    cases = re.findall(r"^(.*?) +=> (.*)", page("tranche-expressions.7"), re.M)
+    job = {"steps": [{"run": ["echo", "${%s}" % expression]} for expression, _ in cases]}
+    values = private.ctl("run", private.job_file(json.dumps(job))).stdout.splitlines()
+    assert [(expression, value) for (expression, _), value in zip(cases, values, strict=True)] == cases
+    source = "".join(file.read_text() for file in REPOSITORY.glob("src/expr/*.c"))
+    for function in re.findall(r'^    (?:\{|EITHER\()"(\w+)", "', source, re.M):
+        assert re.search(rf"\b{function}\b", str(cases), re.I), function
 
 
 def test_try_shows_a_true_outcome_after_a_kill():

@@ -47,7 +47,7 @@ def test_what_is_wrong_is_refused_when_a_trigger_is_added(private):
         ("t batch", "needs a job or a command"),
         ("t batch nope", 'there is no job "nope"'),
         ("t batch -o job=nope -- true", 'there is no job "nope"'),
-        ("t batch -o status=running -- true", "is not one of finished|"),
+        ("t batch -o status=running -- true", "is not one of awaiting-approval|finished|"),
         ("t batch checksum", "parameter FILE (path) is required"),
         ("t batch --at +1h -- true", "option at is for one batch"),
         ("t batch --slots 9 -- true", "the queue has only 1"),

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "common/calendar.h"
 #include "common/times.h"
-#include "queue/calendar.h"
 
 /* A text that starts with "cron " is in that syntax. */
 static int parse(const char *text, const char *zone, Calendar *calendar, Fault *fault) {

@@ -22,8 +22,10 @@ extern "C" {
 
 #define TRANCHE_ABI 1
 
-/* One run of a job, or one trigger. */
+/* One run of a job or of a task, or one trigger. */
 typedef struct TrancheContext TrancheContext;
+/* A list or a map in the steps that a job builds. It has the keys of a job file: see tranche.job(5). */
+typedef struct TrancheNode TrancheNode;
 
 typedef int32_t TrancheResult;
 enum {
@@ -82,7 +84,7 @@ enum {
     TRANCHE_JOB_POLLS_STOP = 1 << 3  /* SIGTERM only sets tranche_stopping() */
 };
 
-/* Only execute is required. An error from after_submit or init is the batch's result. */
+/* It needs either execute or build. An error from after_submit or init is the batch's result. */
 typedef struct TrancheJob {
     const char *name;
     const char *version;
@@ -97,7 +99,23 @@ typedef struct TrancheJob {
     TrancheResult (*execute)(TrancheContext *context);
     /* Once the result of init or execute is stored. */
     void (*finish)(TrancheContext *context, TrancheResult result);
+    /* Adds the job's steps to a list. It is called for each attempt, and must build the same ones each time.
+     */
+    TrancheResult (*build)(TrancheContext *context, TrancheNode *steps);
 } TrancheJob;
+
+/* A type of step. Each call has a fresh process. Of a job's flags it can have REPEATABLE and POLLS_STOP. */
+typedef struct TrancheTask {
+    const char *name;
+    const char *version;
+    const char *description;
+    const TrancheParam *inputs;
+    const TrancheParam *outputs; /* only their names and types count */
+    uint32_t flags;
+    TrancheResult (*run)(TrancheContext *context);
+    /* Undoes a run that failed, was aborted, or was cut off before any checkpoint. It may be NULL. */
+    TrancheResult (*rollback)(TrancheContext *context);
+} TrancheTask;
 
 enum {
     TRANCHE_TRIGGER_FILLS_BRACES = 1 << 0, /* the first value that it passes replaces "{}" in its command */
@@ -132,6 +150,8 @@ typedef struct TranchePlugin {
     const TrancheJob *jobs; /* each list ends with a NULL name */
     uint32_t trigger_size;
     const TrancheTrigger *triggers;
+    uint32_t task_size;
+    const TrancheTask *tasks;
 } TranchePlugin;
 
 #ifdef __cplusplus
@@ -140,9 +160,11 @@ typedef struct TranchePlugin {
 #define TRANCHE_EXPORT __attribute__((visibility("default")))
 #endif
 
-/* TRANCHE_PLUGIN(TRANCHE_JOBS(jobs), TRANCHE_TRIGGERS(triggers)); either list may be left out. */
+/* TRANCHE_PLUGIN(TRANCHE_JOBS(jobs), TRANCHE_TRIGGERS(triggers), TRANCHE_TASKS(tasks));
+ * Any list may be left out. */
 #define TRANCHE_JOBS(list) .job_size = sizeof(TrancheJob), .jobs = (list)
 #define TRANCHE_TRIGGERS(list) .trigger_size = sizeof(TrancheTrigger), .triggers = (list)
+#define TRANCHE_TASKS(list) .task_size = sizeof(TrancheTask), .tasks = (list)
 #define TRANCHE_PLUGIN(...)                                                                                  \
     TRANCHE_EXPORT const TranchePlugin tranche_plugin_v1 = {                                                 \
         .size = sizeof(TranchePlugin), .abi = TRANCHE_ABI, .param_size = sizeof(TrancheParam), __VA_ARGS__}
@@ -170,6 +192,12 @@ typedef struct TrancheHost {
     void (*watch)(TrancheContext *, int32_t fd);
     void (*wake)(TrancheContext *, int64_t microseconds);
     void (*trouble)(TrancheContext *, const char *reason);
+    int32_t (*state_swap)(TrancheContext *, const char *key, const char *expected, const char *value);
+    void (*checkpoint)(TrancheContext *, const char *data);
+    const char *(*fact)(TrancheContext *, const char *name);
+    void (*note)(TrancheContext *, const char *name, const char *value);
+    void (*ask_approval)(TrancheContext *, const char *message, const char *group, int64_t expires);
+    TrancheNode *(*node_add)(TrancheNode *parent, const char *key, char kind, const char *text);
 } TrancheHost;
 
 #define TRANCHE_HOST(context) (*(const TrancheHost *const *)(context))
@@ -254,22 +282,92 @@ static inline void *tranche_data(TrancheContext *context) {
     return *TRANCHE_HOST(context)->data(context);
 }
 
-/* Saved state: strings under keys. NULL means not set. A value lasts until its key is next set. */
+/* Saved state: strings under keys, of one trigger or of all runs of a job. NULL means not set. A value lasts
+ * until its key is next read or set. */
 static inline const char *tranche_state_get(TrancheContext *context, const char *key) {
     return TRANCHE_HOST(context)->state_get(context, key);
 }
 
-/* In a trigger, it is stored with the next tranche_submit(), or else when the call returns without error. */
+/* In a job or a task it is stored at once. In a trigger it is stored with the next tranche_submit(), or else
+ * when the call returns without error. */
 static inline void tranche_state_set(TrancheContext *context, const char *key, const char *value) {
     TRANCHE_HOST(context)->state_set(context, key, value);
 }
+
+/* In a job or a task: sets it only if it still is `expected`, and gives whether it was. */
+static inline int32_t tranche_state_swap(TrancheContext *context, const char *key, const char *expected,
+                                         const char *value) {
+    return TRANCHE_HOST(context)->state_swap(context, key, expected, value);
+}
+
+/* For tasks. */
+
+/* Stores the step's own data, and returns when that is durable. */
+static inline void tranche_checkpoint(TrancheContext *context, const char *data) {
+    TRANCHE_HOST(context)->checkpoint(context, data);
+}
+
+/* The data of the last checkpoint before this call, or NULL. */
+static inline const char *tranche_resume_data(TrancheContext *context) {
+    return TRANCHE_HOST(context)->fact(context, "checkpoint");
+}
+
+/* Names the error that is about to be returned, for catch and retry. */
+static inline void tranche_error_code(TrancheContext *context, const char *code) {
+    TRANCHE_HOST(context)->note(context, "code", code);
+}
+
+/* Makes the result that is about to be returned the whole job's: return tranche_exit(context, ...); */
+static inline TrancheResult tranche_exit(TrancheContext *context, TrancheResult result) {
+    TRANCHE_HOST(context)->note(context, "exits", "true");
+    return result;
+}
+
+/* return tranche_ask_approval(...); parks the batch. Once that is approved, run is called again. `group` may
+ * be NULL, and `expires` is microseconds from now or 0. */
+static inline TrancheResult tranche_ask_approval(TrancheContext *context, const char *message,
+                                                 const char *group, int64_t expires) {
+    TRANCHE_HOST(context)->ask_approval(context, message, group, expires);
+    return TRANCHE_FINISHED;
+}
+
+/* Who has approved this step, or NULL. */
+static inline const char *tranche_approver(TrancheContext *context) {
+    return TRANCHE_HOST(context)->fact(context, "approver");
+}
+
+static inline const char *tranche_approval_comment(TrancheContext *context) {
+    return TRANCHE_HOST(context)->fact(context, "comment");
+}
+
+/* For a job's build. `key` is NULL where the parent is a list. */
+
+static inline TrancheNode *tranche_add_map(TrancheContext *context, TrancheNode *parent, const char *key) {
+    return TRANCHE_HOST(context)->node_add(parent, key, 'm', NULL);
+}
+
+static inline TrancheNode *tranche_add_list(TrancheContext *context, TrancheNode *parent, const char *key) {
+    return TRANCHE_HOST(context)->node_add(parent, key, 'l', NULL);
+}
+
+/* A value, exactly as it is. Under "if", "when" and "test" it is the condition. */
+static inline void tranche_add_text(TrancheContext *context, TrancheNode *parent, const char *key,
+                                    const char *text) {
+    TRANCHE_HOST(context)->node_add(parent, key, 't', text);
+}
+
+/* As it would stand in a job file, so ${...} is filled in. Never make one from a parameter's value. */
+static inline void tranche_add_formula(TrancheContext *context, TrancheNode *parent, const char *key,
+                                       const char *text) {
+    TRANCHE_HOST(context)->node_add(parent, key, 'f', text);
+}
+
+/* The rest is for triggers. */
 
 /* `visit` must not change the state. */
 static inline void tranche_state_each(TrancheContext *context, TrancheVisitor *visit, void *data) {
     TRANCHE_HOST(context)->state_each(context, visit, data);
 }
-
-/* The rest is for triggers. */
 
 /* Submits the trigger's job. Set the state that records this first: the two are stored together or not at
  * all. `values` is NAME, VALUE, ..., NULL. With a `tag`, ended is called. With a `file`, the batch starts

@@ -1,5 +1,5 @@
 /* OnCalendar syntax, as in systemd.time(7), to the whole second. */
-#include "queue/calendar.h"
+#include "common/calendar.h"
 
 #include "common/text.h"
 

@@ -1,5 +1,5 @@
 /* cron syntax, as in crontab(5), with an optional sixth field for the year. */
-#include "queue/calendar.h"
+#include "common/calendar.h"
 
 #include "common/text.h"
 

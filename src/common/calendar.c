@@ -1,4 +1,4 @@
-#include "queue/calendar.h"
+#include "common/calendar.h"
 
 #include <time.h>
 
@@ -158,4 +158,25 @@ Usec calendar_last(const Calendar *calendar, Usec after, Usec until) {
             until = middle;
     }
     return last;
+}
+
+int calendar_from_settings(Record given, Calendar *calendar, Fault *fault) {
+    const char *systemd = record_get(given, "calendar"), *cron = record_get(given, "cron"),
+               *zone = record_get(given, "timezone");
+    if (!systemd == !cron)
+        return fault_invalid(fault, "a schedule takes either the setting calendar or the setting cron");
+    if ((systemd ? calendar_from_systemd(systemd, zone, calendar, fault)
+                 : calendar_from_cron(cron, zone, calendar, fault)) < 0)
+        return fault_at(fault, "%s \"%.80s\"", systemd ? "calendar" : "cron", systemd ?: cron);
+    return 0;
+}
+
+int calendar_check_settings(Record given, bool from_now, Fault *fault) {
+    g_auto(Calendar) calendar = {0};
+    if (calendar_from_settings(given, &calendar, fault) < 0)
+        return -EINVAL;
+    if (calendar_next(&calendar, from_now ? g_get_real_time() : 0))
+        return 0;
+    return fault_invalid(fault, "the schedule never fires: %s",
+                         calendar_next(&calendar, 0) ? "all its times are past" : "there is no such date");
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/fault.h"
+#include "common/record.h"
 
 #define YEAR_FIRST 1970
 #define YEAR_LAST 2199
@@ -37,6 +38,10 @@ typedef struct {
 /* `zone` may be NULL for the machine's. */
 int calendar_from_systemd(const char *text, const char *zone, Calendar *calendar, Fault *fault);
 int calendar_from_cron(const char *text, const char *zone, Calendar *calendar, Fault *fault);
+/* From a schedule's checked settings. */
+int calendar_from_settings(Record given, Calendar *calendar, Fault *fault);
+/* Also refuses one that never fires, or will not again. */
+int calendar_check_settings(Record given, bool from_now, Fault *fault);
 void calendar_clear(Calendar *calendar);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Calendar, calendar_clear)
 

@@ -1,0 +1,156 @@
+#include "flow/formula.h"
+
+typedef struct {
+    char *before; /* the text up to the expression */
+    Expr *expr;   /* NULL in the last part of a text */
+    char *written;
+} Part;
+
+struct Formula {
+    const Place *place; /* while it is compiled */
+    bool bare;
+    GArray *parts, *references;
+};
+
+void formula_free(Formula *formula) {
+    if (!formula)
+        return;
+    ARRAY_FOREACH(Part, part, formula->parts) {
+        g_free(part->before);
+        g_free(part->written);
+        expr_free(part->expr);
+    }
+    ARRAY_FOREACH(Reference, reference, formula->references)
+        g_free(reference->field);
+    g_array_unref(formula->parts);
+    g_array_unref(formula->references);
+    g_free(formula);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Formula, formula_free)
+
+static int bind(void *data, const char *name, Binding *binding, Fault *fault) {
+    Formula *formula = data;
+    Reference reference = {0};
+    if (reference_resolve(formula->place, name, &reference, fault) < 0)
+        return -EINVAL;
+    reference.binding.slot = formula->references->len;
+    *binding = reference.binding;
+    g_array_append_val(formula->references, reference);
+    return 0;
+}
+
+static int compile_text(Formula *formula, const char *text, Fault *fault) {
+    g_autoptr(GString) before = g_string_new(NULL);
+    for (const char *mark, *end; (mark = strstr(text, "${"));) {
+        g_string_append_len(before, text, mark - text);
+        /* "$${" stands for "${". */
+        if (mark > text && mark[-1] == '$') {
+            g_string_append_c(before, '{');
+            text = mark + 2;
+            continue;
+        }
+        Part part = {0};
+        if (expr_compile(mark + 2, &end, bind, formula, &part.expr, fault) < 0)
+            return -EINVAL;
+        part.before = g_strdup(before->str);
+        part.written = g_strndup(mark, (size_t)(end + 1 - mark));
+        g_array_append_val(formula->parts, part);
+        g_string_truncate(before, 0);
+        text = end + 1;
+    }
+    g_array_append_vals(formula->parts, &(Part){.before = g_strconcat(before->str, text, NULL)}, 1);
+    return 0;
+}
+
+/* The two ways in which YAML changes an expression behind its writer's back. */
+static const char *yaml_hint(const Node *node, const Fault *fault) {
+    if (node->quoted && strstr(fault->text, "there is no parameter") && !strpbrk(node->text, "'=<>("))
+        return "; if this is text, YAML has taken its quotes: write \"'TEXT'\"";
+    if (!node->quoted && strchr(node->text, '(') && !strchr(node->text, ')'))
+        return "; within {...} or [...] YAML splits at a comma: use block style, or quotes";
+    return "";
+}
+
+static int compile_bare(Formula *formula, const Node *node, Shape shape, Fault *fault) {
+    Part part = {.before = g_strdup(""), .written = g_strdup(node->text)};
+    /* People also write a whole expression as ${...}. */
+    const char *end = NULL;
+    bool wrapped = g_str_has_prefix(node->text, "${") && g_str_has_suffix(node->text, "}") &&
+                   !strstr(node->text + 2, "${");
+    int r =
+        expr_compile(node->text + (wrapped ? 2 : 0), wrapped ? &end : NULL, bind, formula, &part.expr, fault);
+    g_array_append_val(formula->parts, part);
+    if (r < 0)
+        g_strlcat(fault->text, yaml_hint(node, fault), sizeof fault->text);
+    return r < 0 || shape != SHAPE_CONDITION ? r : expr_make_condition(part.expr, fault);
+}
+
+int formula_compile(const Node *node, Shape shape, const Place *place, Formula **compiled, Fault *fault) {
+    g_autoptr(Formula) formula = g_new(Formula, 1);
+    *formula = (Formula){place, shape != SHAPE_VALUE, g_array_new(false, false, sizeof(Part)),
+                         g_array_new(false, false, sizeof(Reference))};
+    if (node->literal && (shape == SHAPE_VALUE || shape == SHAPE_EXPRESSION))
+        g_array_append_vals(formula->parts, &(Part){.before = g_strdup(node->text)}, 1);
+    else if ((formula->bare ? compile_bare(formula, node, shape, fault)
+                            : compile_text(formula, node->text, fault)) < 0)
+        return -EINVAL;
+    formula->place = NULL;
+    *compiled = g_steal_pointer(&formula);
+    return 0;
+}
+
+const char *formula_constant(const Formula *formula) {
+    const Part *first = &g_array_index(formula->parts, Part, 0);
+    return first->expr ? NULL : first->before;
+}
+
+static Column *inputs_read(const Formula *formula, FormulaReader *read, void *data, Arena *arena) {
+    unsigned count = formula->references->len;
+    Column *inputs = g_new(Column, count);
+    Cell *cells = g_new0(Cell, count);
+    uint8_t *marks = g_new(uint8_t, count);
+    for (unsigned i = 0; i < count; i++) {
+        const Reference *reference = &g_array_index(formula->references, Reference, i);
+        char *text = g_strdup(read(data, reference));
+        g_ptr_array_add(arena, text);
+        marks[i] = !text ? MARK_NULL
+                   : cell_parse(reference->binding.type, (Record){text, strlen(text)}, &cells[i])
+                       ? MARK_VALUE
+                       : MARK_ERROR;
+        if (marks[i] == MARK_ERROR) {
+            cells[i].text.data =
+                g_strdup_printf("\"%.80s\" is not a valid %s", text, type_name(reference->binding.type));
+            g_ptr_array_add(arena, (char *)cells[i].text.data);
+        }
+        inputs[i] = (Column){&cells[i], &marks[i]};
+    }
+    g_ptr_array_add(arena, cells);
+    g_ptr_array_add(arena, marks);
+    g_ptr_array_add(arena, inputs);
+    return inputs;
+}
+
+int formula_evaluate(const Formula *formula, FormulaReader *read, void *data, const char *escape,
+                     GString *out, Fault *fault) {
+    g_autoptr(GPtrArray) arena = arena_new();
+    const Column *inputs = inputs_read(formula, read, data, arena);
+    ARRAY_FOREACH(Part, part, formula->parts) {
+        size_t start = g_string_append(out, part->before)->len;
+        Column value = part->expr ? expr_evaluate(part->expr, inputs, 1, arena) : (Column){0};
+        if (!value.marks)
+            continue;
+        if (value.marks[0] == MARK_ERROR)
+            return fault_invalid(fault, "%.200s: %s", part->written, value.cells[0].text.data);
+        /* Within a longer text, a missing value would make "rm -r /srv/${DIR}" of it. */
+        bool alone = formula->bare || (formula->parts->len == 2 && !*part->before && !*part[1].before);
+        if (value.marks[0] == MARK_NULL)
+            return alone ? 0
+                         : fault_invalid(fault, "%.200s has no value; coalesce() can give it one",
+                                         part->written);
+        cell_append(out, expr_type(part->expr), &value.cells[0]);
+        for (size_t at = start; escape && at < out->len; at++)
+            if (strchr(escape, out->str[at]))
+                g_string_insert_c(out, (gssize)at++, '\\');
+    }
+    return 1;
+}

@@ -1,0 +1,224 @@
+#include "worker/stepper.h"
+
+#include "common/processes.h"
+#include "common/status.h"
+#include "worker/host.h"
+#include "worker/output.h"
+#include "worker/outputs.h"
+#include "worker/plugin.h"
+#include "worker/uplink.h"
+#include "worker/verdict.h"
+
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+static struct {
+    Output output;
+    GString *inherited; /* what every step's "start" takes from the batch's */
+    Usec grace;
+} stepper;
+
+typedef struct {
+    Frame *frame;
+    const char *name;
+    pid_t pid;
+    int pidfd;
+    Stream out, err;
+    Link link;
+    GString *said;
+    Evidence evidence;
+    GArray *doomed; /* the tree, as it was when it got SIGTERM */
+    Usec kill_at;
+} Child;
+
+static void log_line(const char *step, TrancheLevel level, const char *text) {
+    stepper.output.step = step;
+    output_log(&stepper.output, level, text);
+}
+
+static void child_reply(Child *child, const char *kind, Record fields) {
+    g_autoptr(GString) reply = message_new(kind);
+    record_append(reply, fields);
+    link_put(&child->link, record_of(reply));
+    link_flush(&child->link);
+}
+
+/* Returns whether there may be more to read. */
+static bool child_read(Child *child) {
+    int filled = link_is_open(&child->link) ? link_fill(&child->link) : 0, r;
+    Record message;
+    while ((r = link_take(&child->link, &message)) > 0) {
+        if (message_is(message, SAY_LOG)) {
+            stream_relay(&child->out, &stepper.output);
+            log_line(child->name, (int)record_number(message, "level", TRANCHE_INFO),
+                     record_get(message, "text") ?: "");
+        } else if (message_is(message, SAY_ASK))
+            child_reply(child, SAY_REPLY, frame_answer(child->frame, message));
+        else if (message_is(message, SAY_RESULT) && !child->said) {
+            child->said = record_copy(message);
+            child_reply(child, SAY_STORED, (Record){0});
+        }
+    }
+    if (filled < 0 || r < 0)
+        link_close(&child->link);
+    return filled > 0;
+}
+
+static void child_mind_stop(Child *child) {
+    Usec now = g_get_monotonic_time();
+    if (!child->kill_at && (child->evidence.stop = frame_must_stop(child->frame))) {
+        child->doomed = processes_pin_tree(child->pid);
+        processes_signal_pinned(child->doomed, SIGTERM);
+        processes_signal_pinned(child->doomed, SIGCONT);
+        child->kill_at = now + stepper.grace;
+    }
+    if (child->kill_at && now >= child->kill_at) {
+        processes_signal_tree(child->pid, SIGKILL);
+        processes_signal_pinned(child->doomed, SIGKILL);
+        kill(-child->pid, SIGKILL);
+    }
+}
+
+/* A step that is stopped has ended when all its processes have, so that a retry does not run beside them. */
+static void child_watch(Child *child) {
+    for (bool exited = false; !exited || (child->doomed && processes_signal_pinned(child->doomed, 0) > 0 &&
+                                          g_get_monotonic_time() < child->kill_at + SECOND);) {
+        struct pollfd fds[5] = {
+            {exited ? -1 : child->pidfd, POLLIN, 0},
+            {child->out.read_fd, POLLIN, 0},
+            {child->err.read_fd, POLLIN, 0},
+            {child->link.fd, POLLIN | (link_unsent(&child->link) ? POLLOUT : 0), 0},
+        };
+        frame_wait(child->frame, fds, 4, child->kill_at ? g_get_monotonic_time() + 10 * MSEC : 0);
+        stepper.output.step = child->name;
+        if (fds[1].revents)
+            stream_relay(&child->out, &stepper.output);
+        if (fds[2].revents)
+            stream_relay(&child->err, &stepper.output);
+        if (fds[3].revents && link_flush(&child->link) <= 0)
+            child_read(child);
+        exited |= fds[0].revents != 0;
+        if (!exited || child->kill_at)
+            child_mind_stop(child);
+    }
+    /* Before it is reaped, while its number cannot be another group's. */
+    kill(-child->pid, SIGTERM);
+    child->evidence.exited = waitpid(child->pid, &child->evidence.wait_status, 0) > 0;
+    while (child_read(child))
+        ;
+    stream_drain(&child->out, &stepper.output);
+    stream_drain(&child->err, &stepper.output);
+}
+
+static int child_start(Child *child, OutputsFile *file, Fault *fault) {
+    Record order = child->evidence.order;
+    child->pid = work_start(order, &child->out, &child->err, file, &child->link, fault);
+    if (child->pid < 0 || (child->pidfd = pidfd_open(child->pid, 0)) >= 0)
+        return MIN(child->pid, 0);
+    int r = fault_failed(fault, "cannot watch a process: %m");
+    kill(-child->pid, SIGKILL);
+    waitpid(child->pid, NULL, 0);
+    return r;
+}
+
+static GString *perform(Record own, const char *step, Frame *frame) {
+    g_autoptr(GString) order = record_copy(own), outputs = g_string_new(NULL);
+    record_append(order, record_of(stepper.inherited));
+    Child child = {frame,
+                   step,
+                   .pidfd = -1,
+                   .out = STREAM_CLOSED,
+                   .err = STREAM_CLOSED,
+                   .link = LINK_CLOSED,
+                   .evidence = {record_of(order)}};
+    OutputsFile file = OUTPUTS_FILE_CLOSED;
+    Fault fault;
+    int r = child_start(&child, &file, &fault);
+    if (r == 0)
+        child_watch(&child);
+    if (r < 0 || outputs_file_read(&file, outputs, &fault) < 0)
+        child.evidence.failure = fault.text;
+
+    GString *result = message_new(SAY_RESULT);
+    child.evidence.said = record_of(child.said);
+    child.evidence.cut_off_by = "";
+    record_put(result, "stopped",
+               status_is_success(verdict_write(result, &child.evidence)) || !child.evidence.stop ? NULL
+                                                                                                 : "true");
+    record_append(result, record_of(outputs));
+    record_append(result, child.evidence.said);
+    processes_unpin(child.doomed);
+    record_free(child.said);
+    link_close(&child.link);
+    stream_close(&child.out);
+    stream_close(&child.err);
+    fd_close(&child.pidfd);
+    fd_close(&file.fd);
+    return result;
+}
+
+Node *stepper_build(TrancheContext *context, const TrancheJob *job, TrancheResult *result) {
+    g_autoptr(Node) definition = node_new(NODE_MAP, NULL, NULL, 0);
+    Node *steps = node_new(NODE_LIST, "steps", NULL, 0);
+    g_ptr_array_add(definition->children, steps);
+    *result = job->build(context, steps);
+    return *result == TRANCHE_FINISHED ? g_steal_pointer(&definition) : NULL;
+}
+
+static Node *build_callee(const Descriptor *offer, Record params, Fault *fault) {
+    Plugin plugin;
+    TrancheJob job;
+    TrancheContext context;
+    TrancheResult result = TRANCHE_FINISHED;
+    const Descriptor *descriptor;
+    context_init(&context, &job_role, 0, 0);
+    bool ready = plugin_load(offer->plugin, &plugin, fault) == 0 &&
+                 plugin_find(&plugin, KIND_JOB, offer->name, &job, &descriptor, fault) == 0 &&
+                 context_take_params(&context, descriptor, params, fault) == 0;
+    Node *definition = ready && job.build ? stepper_build(&context, &job, &result) : NULL;
+    if (ready && !definition)
+        fault_write(fault, result == TRANCHE_FUNCTIONAL_ERROR ? FAULT_INVALID : FAULT_FAILED, "%s",
+                    context.reason ?: "the job built no steps");
+    context_clear(&context);
+    return definition;
+}
+
+static void extend(Usec span) {
+    GString *message = message_new(SAY_EXTEND);
+    record_put_number(message, "span", span);
+    uplink_tell(message);
+}
+
+static void on_signal(int number) {
+    flow_request_stop(number == SIGINT ? STOP_ABORT : STOP_CUT_OFF);
+}
+
+void stepper_run(const Job *job, const GArray *offers, Record order, Record params, GString *result) {
+    static const FlowHost host = {uplink_ask, perform, build_callee, log_line, uplink_progress, extend};
+    output_open(&stepper.output, order, true);
+    stepper.grace = record_number(order, "grace", 5 * SECOND);
+    stepper.inherited = g_string_new(NULL);
+    for (const char *const *key =
+             (const char *[]){"queue", "batch", "attempt", "umask", "environment", "limit", NULL};
+         *key; key++)
+        RECORD_FOREACH(value, order, *key)
+            record_put(stepper.inherited, *key, value);
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    flow_run(&host, job, offers, order, params, result);
+}
+
+GArray *stepper_offers(Record order) {
+    GArray *offers;
+    return descriptors_read(order, NULL, &offers, &(Fault){0}) == 0
+               ? offers
+               : g_array_new(false, false, sizeof(Descriptor));
+}
+
+Job *stepper_compile(Record order, const GArray *offers, Problems *problems) {
+    g_autofree char *text = record_join(order, "definition");
+    JobSetting setting = {offers, record_flag(order, "installed"), .name = record_get(order, "job")};
+    return job_compile(node_from_yaml(text, problems), &setting, problems);
+}
