@@ -31,7 +31,7 @@ _NAME_, *params.*_NAME_
 	What *set-state* has saved.
 
 *item*, *index*
-	In a loop.
+	In a loop. The first turn's index is 1.
 
 *error.code*, *error.message*, *error.step*
 	In a *catch*, a *finally* or a *rollback*.

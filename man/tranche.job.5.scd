@@ -31,7 +31,8 @@ For completion in an editor, give it the output of *tranchectl schema*.
 *params*
 	Each has a *type* (see *tranche-plugin*(3)) and perhaps a *description*,
 	*default*, *required*, *choices*, *min* and *max*. _NAME_*:* _TYPE_ is short
-	for that. Commands get them as environment variables.
+	for that. Commands get them as environment variables. For a *secret* that is
+	the file's content; an expression sees only the file's name.
 
 *outputs*
 	The batch's outputs, as expressions.
@@ -49,7 +50,7 @@ as *lock*, *timeout*, *retry*, *repeatable*, *directory* and *property*.
 A command line, with no shell. It gives outputs as _KEY_=_VALUE_ lines in the
 file $TRANCHE_OUTPUT; _KEY_+=_VALUE_ adds a line to one. *outputs* may declare
 them all with their types, and *warn-exit* lists exit codes that count as
-warnings.
+warnings. Processes that a step leaves behind are ended with it.
 
 ```
 params:

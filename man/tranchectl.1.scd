@@ -51,7 +51,8 @@ your home directory, and its relative paths start from the current one.
 *--params* _FILE_
 	Parameters, one _KEY_=_VALUE_ a line. Blank lines, *#* comments, a leading
 	*export* and one pair of quotes around a value are dropped. Nothing is
-	expanded. The command line wins.
+	expanded. A value needs the quotes if a blank and *#* follow. The command line
+	wins.
 
 *--each* _FILE_
 	One batch for each line that is not blank, all or none; *-* is stdin. The
@@ -60,7 +61,8 @@ your home directory, and its relative paths start from the current one.
 	code, so *{}* is refused there: write *"$ITEM"*.
 
 *--null*
-	The items of *--each* end in NUL, as from *find -print0*.
+	The items of *--each* end in NUL, as from *find -print0*. Only then may one
+	end in a blank.
 
 *--hold*
 	Queue it as held.

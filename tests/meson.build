@@ -30,6 +30,7 @@ cmocka = dependency('cmocka')
 foreach name, parts : {
     'values': [[], common],
     'calendar': [[], queue],
+    'expressions': [[], expr],
     'link': [[], common],
     'power-loss': ['unit/fragile-disk.c', queue],
 }

@@ -55,11 +55,14 @@ int lines_read_assignments(Lines *lines, Arguments *arguments, Fault *fault) {
              *value = g_strstrip(equals + 1);
         if (!text_is_name(name, "-"))
             return fault_invalid(fault, "%s:%u: \"%.80s\" is not a name", lines->name, lines->number, name);
-        size_t length = strlen(value);
-        if (length >= 2 && strchr("\"'", *value) && strchr(value + 1, *value) == value + length - 1) {
-            value[length - 1] = '\0';
+        char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
+        if (closing && strchr("#", closing[1 + strspn(closing + 1, " \t")])) {
+            *closing = '\0';
             value++;
-        }
+        } else if (strstr(value, " #") || strstr(value, "\t#"))
+            return fault_invalid(fault,
+                                 "%s:%u: the # may start a comment or belong to %s: put the value in quotes",
+                                 lines->name, lines->number, name);
         arguments_add(arguments, name, value, GIVEN_TEXT);
     }
     return 0;

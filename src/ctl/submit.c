@@ -31,6 +31,11 @@ static int items_read(Ctl *ctl, GString *items) {
             return fault_set(&ctl->fault, FAULT_LIMIT,
                              "%s has more than %d lines, which is the most for one call", lines.name,
                              CALL_BATCHES_MAX);
+        /* Keeping it and dropping it could each name the wrong file. */
+        if (!lines.nul_separated && strchr(" \t", line[strlen(line) - 1]))
+            return fault_invalid(&ctl->fault,
+                                 "%s:%u: \"%.80s\" ends in a blank: remove it, or use --null to keep it",
+                                 lines.name, lines.number, line);
         record_put_field(items, line);
     }
     return 0;

@@ -27,7 +27,7 @@ static bool waits_for(const Step *step, const Step *other, GHashTable *seen) {
 /* Why `target` cannot have run before this place, or NULL. */
 static const char *why_not_before(const Place *place, const Step *target) {
     const Step *common = target;
-    for (; !contains(common, place->step); common = common->parent)
+    for (; common->parent && !contains(common, place->step); common = common->parent)
         if (common != target && common->kind == STEP_FOR_EACH)
             return "it is inside a for-each, and has a result for each item";
     /* In a loop, the turn before may have run it. */

@@ -27,7 +27,7 @@ static Step *step_new(Step *parent, StepKind kind, Node *node, const char *role)
                    .index = parent ? parent->children->len : 0,
                    .children = g_ptr_array_new_with_free_func((GDestroyNotify)step_free),
                    .needs = g_ptr_array_new()};
-    if (streq(role, "rollback"))
+    if (parent && streq(role, "rollback"))
         parent->rollback = step;
     else if (parent)
         g_ptr_array_add(parent->children, step);

@@ -58,9 +58,10 @@ static void check_writes(Checker *checker, Record settings, const Step *step) {
         if (param && (param->flags & TRANCHE_WRITES_INTO) && input->text)
             check_target(checker, settings, input, input->text, true);
     }
-    if (step->kind == STEP_SHELL && step->own->text)
+    if (step->kind == STEP_SHELL && step->own && step->own->text)
         check_script(checker, settings, step->own);
-    unsigned words = step->kind == STEP_RUN && step->own->kind == NODE_LIST ? node_count(step->own) : 0;
+    unsigned words =
+        step->kind == STEP_RUN && step->own && step->own->kind == NODE_LIST ? node_count(step->own) : 0;
     const char *program = words > 1 ? node_at(step->own, 0)->text : NULL,
                *last = program ? node_at(step->own, words - 1)->text : NULL;
     if (last && text_in_list(strrchr(program, '/') ? strrchr(program, '/') + 1 : program,

@@ -72,7 +72,9 @@ static const char *read_reference(void *data, const Reference *reference) {
     case FROM_ITEM:
         return frame->item;
     case FROM_INDEX:
-        snprintf(phrase.text, sizeof phrase.text, "%" PRId64, frame->index + 1);
+        /* The test of an until is about the turn that has just ended. */
+        snprintf(phrase.text, sizeof phrase.text, "%" PRId64,
+                 frame->index + !(frame->is_turn && frame->step->kind == STEP_UNTIL));
         return phrase.text;
     case FROM_ERROR:
         return !error                            ? NULL

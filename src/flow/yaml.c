@@ -21,6 +21,8 @@ static const char *syntax_hint(const char *line) {
     g_autofree char *own = g_strndup(line, strcspn(line, "\r\n"));
     if (own[strspn(own, " ")] == '\t')
         return "; indent with spaces, not tabs";
+    if (*own == '`')
+        return "; remove the Markdown fence";
     if (strstr(own, "${") && strpbrk(own, "[,"))
         return "; within [...] or {...}, put a value with ${...} in quotes";
     return strstr(own, ": ") != g_strrstr(own, ": ") || strpbrk(own, "'*{%")
@@ -41,9 +43,13 @@ static bool advance(Reader *reader) {
                                                   : number <= parser->problem_mark.line);
          number++)
         line = end + 1;
+    /* It looks like a space, and the parser stumbles only later. */
+    const char *hard_space = strstr(reader->text, ":\xc2\xa0") ?: strstr(reader->text, "\n\xc2\xa0");
     problems_add(reader->problems, number, "%s%s%s%s", parser->problem ?: "it cannot be read",
                  parser->context ? " " : "", parser->context ?: "",
-                 bad_bytes ? "; save the file as UTF-8" : syntax_hint(line));
+                 bad_bytes    ? "; save the file as UTF-8"
+                 : hard_space ? "; the file has a no-break space (U+00A0) where a plain one belongs"
+                              : syntax_hint(line));
     reader->failed = true;
     return false;
 }

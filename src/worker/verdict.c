@@ -38,6 +38,11 @@ static Status judge_exit(const Evidence *evidence, GString *reason) {
         g_string_assign(reason, "killed because it ran out of memory");
         return STATUS_TECHNICAL_ERROR;
     }
+    /* That was the engine and not a step, so it is not known how the running steps fared. */
+    if (number == SIGKILL && record_flag(evidence->order, "steps")) {
+        g_string_assign(reason, "cut off: the process that ran its steps was killed");
+        return STATUS_INTERRUPTED;
+    }
     if (WIFSIGNALED(evidence->wait_status)) {
         g_string_printf(reason, "%skilled by signal %d (SIG%s, %s)", plugin ? "the plugin was " : "", number,
                         sigabbrev_np(number) ?: "RT", g_strsignal(number));

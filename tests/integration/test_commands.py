@@ -158,12 +158,13 @@ def test_each_makes_a_batch_of_every_line(queue):
 
 
 def test_each_reads_files_as_people_save_them(private):
-    (private.work / "items").write_bytes(b"\xef\xbb\xbfone\r\n\r\n  \r\ntwo \rthree")
+    (private.work / "items").write_bytes(b"\xef\xbb\xbfone\r\n\r\n  \r\ntwo\rthree")
     assert private.ctl("submit", "--each", "items", "--follow", "--", "echo", "<{}>").stdout == (
-        "1\n2\n3\n<one>\n<two >\n<three>\n"
+        "1\n2\n3\n<one>\n<two>\n<three>\n"
     )
     out = private.ctl("submit", "--each", "-", "--null", "--follow", "--", "echo", "{}", stdin="a\nb\0").stdout
     assert out == "4\na\nb\n"
+    assert 'stdin:2: "b " ends in a blank' in private.refused("submit", "--each", "-", "--", "true", stdin="a\nb \n")
     (private.work / "items").write_text("one\n", encoding="utf-16")
     assert "UTF-16" in private.refused("submit", "--each", "items", "--", "true")
 
@@ -185,10 +186,12 @@ def test_a_placeholder_in_a_script_is_refused(private, command):
 
 def test_a_params_file_is_read_as_people_type_it(private):
     (private.work / "params").write_bytes(
-        b'\xef\xbb\xbf# note\r\n\r\nA = 1 \r\nexport B="two words"\r\nC=$HOME=x\r\nD=from file\r\n'
+        b'\xef\xbb\xbf# note\r\n\r\nA = 1 \r\nexport B="two words" # why\r\nC=$HOME=x\r\nD=from file\r\n'
     )
     batch = private.submit("--params", "params", "D=typed", "--", "true")
     assert private.show(batch)["params"] == {"A": "1", "B": "two words", "C": "$HOME=x", "D": "typed"}
+    (private.work / "params").write_text("A=order #5\n")
+    assert "params:1: the # may start a comment" in private.refused("submit", "--params=params", "--", "true")
     (private.work / "params").write_text("A=1\n\nB: 2\n")
     assert 'params:3: "B: 2" is not of the form KEY=VALUE' in private.refused("submit", "--params=params", "--", "true")
 

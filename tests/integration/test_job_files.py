@@ -40,6 +40,8 @@ BAD = {
     "depth": ("steps: " + "[" * 10_000, "64"),
     "aliases": (BOMB, "300000"),
     "tab": ("steps:\n\t- run: [id]", "job.yaml:2"),
+    "space": ("description:\u00a0Load\nsteps: [run: [id]]", "no-break space"),
+    "fence": ("```yaml\nsteps: [run: [id]]\n```", "Markdown"),
     "string": ("steps: [run: echo hi]", "shell"),
     "comma": ("steps: [set-state: {a: round(1.5, 2)}]", "comma"),
     "quotes": ("steps:\n  - set-state:\n      a: 'DE'", "quotes"),
@@ -132,7 +134,7 @@ def test_the_backup_resumes_after_a_kill_in_each_step(system):
     (work / "backup.yaml").write_text(BACKUP.read_text())
     (work / "shim").write_text(SHIM % {"work": work})
     system.machine.sh(
-        "mkdir bin target; cp shim bin; chmod +x bin/shim; for p in cp tar sha256sum head rm; do ln -s shim bin/$p; done;"
+        "mkdir bin target; install shim bin; for p in cp tar sha256sum head rm; do ln -s shim bin/$p; done;"
         "for part in orders people stock; do mkdir -p data/$part; seq 1000 >data/$part/rows; done",
         user="alice",
     )

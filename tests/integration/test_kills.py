@@ -91,3 +91,48 @@ def test_killing_the_daemon_costs_no_outcome(queue, request):
 
 def test_killing_anything_gives_only_true_outcomes(queue, request):
     run_under_fire(queue, request, 1000 if request.config.getoption("--long") else 30, workers_too=True)
+
+
+def test_a_step_is_repeated_only_if_it_was_cut_off_and_someone_asked(queue, request):
+    chance = random.Random(request.config.getoption("--seed"))
+    batch = queue.job(
+        """
+        steps:
+          - for-each:
+              range: 1..50000
+              parallel: 2
+              steps:
+                - {name: copy, repeatable: true, shell: "test -e gate || sleep 0.00$(($ITEM % 9))"}
+                - {name: pay, shell: "echo $ITEM >>trace"}
+                - set-state:
+                    paid: coalesce(state.paid, 0) + 1
+                - if: file_exists('gate')
+                  exit: {status: finished, message: "${state.paid}"}
+        """
+    )
+    doubtful = collections.Counter()
+
+    def restart_if_interrupted():
+        if queue.statuses(batch) != ["interrupted"]:
+            return
+        doubtful.update(
+            name[4:-1]
+            for name, step in queue.steps(batch).items()
+            if name.startswith("pay[") and step["status"] == "interrupted"
+        )
+        queue.ctl("restart", batch)
+
+    for _ in range(300 if request.config.getoption("--long") else 30):
+        time.sleep(chance.uniform(0, 0.15))
+        strike(queue, chance, True)
+        restart_if_interrupted()
+    queue.open_gate()
+    while queue.outcome(batch)[0] == "interrupted":
+        restart_if_interrupted()
+    assert queue.outcome(batch)[0] == "finished"
+    paid = collections.Counter(queue.trace())
+    # The exit may stop the other turn halfway.
+    assert len(paid) > 10 and max(map(int, paid)) - len(paid) <= 1
+    assert all(count <= 1 + doubtful[item] for item, count in paid.items())
+    counted = sum(step["kind"] == "set-state" and step["status"] == "finished" for step in queue.steps(batch).values())
+    assert counted - 1 <= int(queue.outcome(batch)[1]) <= counted

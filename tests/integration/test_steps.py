@@ -183,6 +183,38 @@ def test_a_payment_that_was_cut_off_is_not_sent_again_unasked(queue):
     assert queue.outcome(batch) == ("finished", "") and queue.trace() == ["first", "pay", "pay"]
 
 
+def test_after_a_power_cut_only_repeatable_steps_go_on(system):
+    job = f"steps: [{say('first')}, {{repeatable: %s, shell: 'echo %s >>trace; {WAIT}'}}]"
+    system.configure("Slots=2")
+    payment, copy = system.job(job % ("no", "pay")), system.job(job % ("yes", "copy"))
+    until(lambda: len(system.trace()) == 4)
+    system.machine.power_off(cut=True)
+    system.open_gate()
+    system.machine.boot()
+    assert (system.outcome(payment)[0], system.outcome(copy)[0]) == ("interrupted", "finished")
+    assert sorted(system.trace()) == ["copy", "copy", "first", "first", "pay"]
+
+
+def test_an_abort_ends_a_pause_and_a_restart_takes_up_the_loop(private):
+    batch = private.job(
+        """
+        steps:
+          - until:
+              test: index = 3
+              steps:
+                - shell: echo $N >>trace; test $N != 2 -o -e gate
+                  env: {N: "${index}"}
+                  retry: {times: 1, delay: 1h}
+        """
+    )
+    until(lambda: "trying again" in private.logs(batch))
+    private.ctl("abort", batch)
+    assert private.outcome(batch)[0] == "aborted"
+    private.open_gate()
+    private.ctl("restart", batch)
+    assert private.outcome(batch) == ("finished", "") and private.trace() == ["1", "2", "2", "3"]
+
+
 def test_steps_go_on_while_the_daemon_is_replaced(queue):
     batch = queue.job("steps: [{for-each: {range: 1..300, parallel: 3, steps: [{shell: echo $ITEM >>trace}]}}]")
     for seen in [1, 100, 200]:
@@ -220,6 +252,17 @@ def test_no_value_becomes_code(private):
     )
     assert private.outcome(batch) == ("finished", "") and not (private.work / "made").exists()
     assert (private.work / "first").read_text() == (private.work / "second").read_text() == value
+
+
+def test_a_secret_reaches_the_step_and_nothing_else(private):
+    (private.work / "token").write_text("hush\n")
+    job = """
+        params: {TOKEN: secret}
+        steps: [shell: echo "$TOKEN" >>trace, run: [echo, "${TOKEN}"]]
+        """
+    batch = private.job(job, "TOKEN=token")
+    assert "hush" not in str(private.wait(batch)) + private.logs(batch) and private.trace() == ["hush"]
+    assert not any(b"hush" in file.read_bytes() for file in private.state.rglob("*") if file.is_file())
 
 
 def test_the_tree_is_live_and_lines_carry_their_step(system):
