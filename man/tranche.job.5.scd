@@ -109,7 +109,8 @@ Steps that are running finish. The batch is then *awaiting-approval*, with no
 slot and no process, until *tranchectl approve* or *reject*. With a *group*, a
 member of it decides, and never the submitter; without one, the owner may. So
 may anyone else who has the polkit action *io.tranche.approve*. The step fails
-with the code *rejected*, or *expired* after *expires*.
+with the code *rejected*, or *expired* after *expires*. Meanwhile the batch keeps
+its *lock*, and timeouts start anew when it goes on.
 
 ```
 steps:

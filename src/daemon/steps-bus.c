@@ -45,9 +45,13 @@ static int list_steps(Call *call, const char *after) {
     bus_open(call_reply(call), 'a', "a{sv}");
     while ((more = rows_next(&rows)) && count++ < PAGE_STEPS_MAX && bytes < PAGE_BYTES_MAX) {
         Record fields = rows_record(&rows, 2);
+        /* A request lapses when another branch ends the batch, and is made again after a restart. */
+        bool lapsed = status_is_final(call->batch->status) &&
+                      streq(rows_text(&rows, 1), status_name(STATUS_AWAITING_APPROVAL));
         /* The engine keeps other things here too. */
         if (record_get(fields, ".name"))
-            append_step(call->reply, rows_text(&rows, 0), rows_text(&rows, 1), fields);
+            append_step(call->reply, rows_text(&rows, 0),
+                        lapsed ? status_name(STATUS_WAITING) : rows_text(&rows, 1), fields);
         g_string_assign(last, rows_text(&rows, 0));
         bytes += fields.size + last->len;
     }

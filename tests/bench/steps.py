@@ -24,13 +24,11 @@ def loop():
     )
     for count in [1000, 10_000, 100_000]:
         took = seconds(f"tranchectl submit --wait loop.yaml N={count} >id")
-        assert json.loads(sh("tranchectl --json list --all"))[-1]["status"] == "finished"
-        worker = max(
-            int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
-            for pid in sh("pgrep -f 'tranche-worker serv[e]'").split()
-        )
-        memory = f"peak {worker / 1024:.1f} MiB in the worker, {daemon_status('VmHWM') / 1024:.1f} in the daemon"
-        row(f"for-each of {count:,} x /bin/true, two at a time", f"{took / count * 1000:.2f} ms an item; {memory}")
+        peak = daemon_status("VmHWM") / 1024
+        shown = json.loads(sh("tranchectl --json show $(cat id)"))
+        assert shown["status"] == "finished"
+        memory = f"{shown['peak_memory_bytes'] / 2**20:.1f} MiB in the engine, {peak:.1f} in the daemon"
+        row(f"for-each of {count:,} x /bin/true, two at a time", f"{took / count * 1000:.2f} ms an item; peak {memory}")
 
 
 GROUPS = [steps, loop]

@@ -62,3 +62,63 @@ def test_concurrent_steps_finish_first_and_a_trigger_announces_it(private):
     until(lambda: private.trace() == ["slow", "told"])
     private.ctl("approve", batch)
     assert private.outcome(batch) == ("finished", "") and private.trace() == ["slow", "told"]
+
+
+def test_polkit_can_name_an_approver_but_not_the_submitter(system):
+    batch = system.job(GATED % ", group: root")
+    system.reach("awaiting-approval", batch)
+    system.refused("approvals", batch, user="carol")
+    system.machine.add_polkit_rule('if (action.id == "io.tranche.approve") return polkit.Result.YES;')
+    assert "Pay 42?" in system.ctl("approvals", batch, user="carol").stdout
+    assert "never for the submitter" in system.refused("approve", batch)
+    system.ctl("approve", batch, user="carol")
+    assert system.outcome(batch) == ("finished", "") and system.trace() == ["before", "carol"]
+
+
+def test_each_branch_and_item_has_its_own_request(private):
+    batch = private.job(
+        """
+        steps:
+          - for-each:
+              items: [a, b]
+              steps:
+                - parallel: [{name: cost, approve: {message: "${item}?"}}, {name: law, approve: {message: Legal}}]
+                - shell: echo $ITEM >>trace
+        """
+    )
+    private.reach("awaiting-approval", batch)
+    assert "name one of the steps" in private.refused("approve", batch)
+    for verb, step in [("approve", "law[a]"), ("approve", "cost[a]"), ("approve", "law[b]"), ("reject", "cost[b]")]:
+        private.reach("awaiting-approval", batch)
+        private.ctl(verb, "--step", step, "--comment", "too dear", batch)
+    assert "too dear" in private.outcome(batch)[1] and private.trace() == ["a"]
+
+
+def test_an_approval_does_not_stand_for_other_parameters(private):
+    batch = private.job(
+        """
+        params: {SUM: integer}
+        steps:
+          - shell: test $SUM -gt 0
+          - approve: {message: "Pay ${SUM}?"}
+          - shell: test $SUM -gt 99
+        """,
+        "SUM=0",
+    )
+    private.wait(batch)
+    private.ctl("restart", batch, "SUM=1")
+    private.reach("awaiting-approval", batch)
+    private.ctl("approve", batch)
+    assert private.outcome(batch)[0] == "functional-error"
+    assert "--fresh" in private.refused("restart", batch, "SUM=1000")
+    private.ctl("restart", "--fresh", batch, "SUM=1000")
+    until(lambda: [row["message"] for row in private.json("approvals")] == ["Pay 1000?"])
+
+
+def test_a_request_lapses_when_another_branch_fails(private):
+    batch = private.job("steps: [parallel: [shell: test -e gate, {name: ask, approve: {message: Sure}}]]")
+    assert private.outcome(batch)[0] == "functional-error"
+    assert private.steps(batch)["ask"]["status"] == "waiting" and private.json("approvals") == []
+    private.open_gate()
+    private.ctl("restart", batch)
+    private.reach("awaiting-approval", batch)

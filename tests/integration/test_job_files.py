@@ -100,6 +100,20 @@ def test_an_installed_job_has_its_user_and_triggers_and_survives_a_bad_edit(syst
     assert system.json("trigger", "list", user="root") == []
 
 
+def test_whoever_submits_as_another_user_gives_only_parameters(system):
+    system.install_job("whoami", "user: bob\nparams: {A: string}\nsteps: [shell: echo $(id -un) $A $PWD $LEAK]")
+    system.reload()
+    system.machine.add_polkit_rule('if (action.id == "io.tranche.submit-as") return polkit.Result.YES;')
+    system.ctl("submit", "--wait", "whoami", "A=1", env={"LEAK": "x"})
+    assert system.logs(1) == "bob 1 /home/bob\n"
+    system.refused("submit", "whoami", "A=1", "LD_PRELOAD=/tmp/x")
+    system.refused("submit", "--directory=/tmp", "whoami", "A=1")
+    options = '{"environment": ("as", ["LEAK=x"])}'
+    assert "error" in system.client(
+        f'done(call("Submit", "sa{{sv}}a{{sv}}", "whoami", {{"A": ("s", "1")}}, {options}))'
+    )
+
+
 def test_a_job_calls_another(queue):
     queue.install_job("square", "params: {N: integer}\nsteps: [run: ['true']]\noutputs: {result: N * N}")
     queue.reload()
@@ -152,3 +166,12 @@ def test_the_backup_resumes_after_a_kill_in_each_step(system):
         assert system.machine.sh('tar -xOf "$1"/stock.tar.gz | wc -l', shown["outputs"]["backup"]) == "1000\n"
         assert list((work / "scratch").iterdir()) == []
     assert len(list((work / "target").iterdir())) == 2
+
+
+def test_a_failed_backup_releases_its_snapshot_and_a_restart_takes_a_new_one(private):
+    private.machine.sh("mkdir -p data/orders data/people target")
+    batch = private.submit(BACKUP, "SOURCE=data", "TARGET=target", "SCRATCH=scratch")
+    assert "pack[stock]" in private.outcome(batch)[1] and list((private.work / "scratch").iterdir()) == []
+    (private.work / "data/stock").mkdir()
+    private.ctl("restart", batch)
+    assert private.outcome(batch) == ("finished", "") and len(list(private.work.glob("target/*/verified"))) == 1

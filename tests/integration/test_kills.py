@@ -33,9 +33,16 @@ def feed(queue, chance, acknowledged, enough):
                 assert acknowledged.setdefault(int(batch), (code, repeatable, result)) == (code, repeatable, result)
 
 
-def strike(queue, chance, workers_too):
+def workers_alone(queue):
+    """Without their children, which look like them until they have become the command."""
+    pids = queue.workers()
+    table = queue.machine.run("ps", "-o", "pid=,ppid=", "-p", ",".join(map(str, pids)), status=None).stdout
+    return [pid for pid, parent in map(str.split, table.splitlines()) if int(parent) not in pids]
+
+
+def strike(queue, chance, workers_too, engine_too=False):
     target = chance.choice(["daemon", "daemon", "worker", "both"]) if workers_too else "daemon"
-    workers = queue.workers()
+    workers = queue.workers() if engine_too else workers_alone(queue)
     if target != "daemon" and workers:
         queue.kill(
             *chance.sample(workers, chance.randint(1, len(workers))), name=chance.choice(["KILL", "KILL", "TERM"])
@@ -76,7 +83,7 @@ def run_under_fire(queue, request, kills, workers_too):
         if row["status"] == "interrupted":
             assert workers_too and not repeatable, row
         else:
-            assert ended and ended[-1] == begun[-1], row
+            assert ended and ended[-1] == begun[-1], str(row)
             assert (row["status"], row["reason"]) == (
                 ("functional-error", f"exited with status {code}") if code else ("finished", "")
             ), row
@@ -124,7 +131,7 @@ def test_a_step_is_repeated_only_if_it_was_cut_off_and_someone_asked(queue, requ
 
     for _ in range(300 if request.config.getoption("--long") else 30):
         time.sleep(chance.uniform(0, 0.15))
-        strike(queue, chance, True)
+        strike(queue, chance, True, engine_too=True)
         restart_if_interrupted()
     queue.open_gate()
     while queue.outcome(batch)[0] == "interrupted":
