@@ -250,7 +250,8 @@ def test_triggers_belong_to_their_users(both_buses):
 def test_nothing_fires_while_the_owner_may_not_submit(system):
     system.machine.sh("mkdir in", user="alice")
     system.ctl("trigger", "add", "folder", "file", "-opath=in", "-osettle=0", "checksum")
-    system.machine.sh("gpasswd -d alice tranche; touch in/a")
+    # Renamed in: a trigger that stops between an open and its close waits a minute for that writer.
+    system.machine.sh("touch a; gpasswd -d alice tranche; mv a in/")
     until(lambda: state(system, "folder") == ("failing", "alice may no longer submit to this queue"))
     until(lambda: system.workers() == [])
     assert system.statuses() == []
