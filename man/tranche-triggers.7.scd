@@ -72,7 +72,8 @@ still swap the file after that, while the job runs.
 The kernel tells only a file's owner whether it is open for writing. Other
 users' files are followed through their events, so a writer that opened its file
 before the trigger first saw it, and then pauses for longer than *settle*, is
-not noticed.
+not noticed. If the trigger stops while such a file is open, the file must be
+unchanged for a minute after it starts again.
 
 # schedule
 
