@@ -56,7 +56,7 @@ def test_only_the_failed_branch_or_item_runs_again(queue):
         assert queue.outcome(batch)[0] == status and queue.trace() == trace.split()
 
 
-def test_choose_while_and_until(private):
+def test_choose_while_and_until(queue):
     guards = ", ".join(f"{{when: N + {n} >= 5, steps: [{say(n)}]}}" for n in range(1, 8))
     job = f"""
         params: {{N: integer}}
@@ -66,15 +66,15 @@ def test_choose_while_and_until(private):
           - until: {{test: "true", steps: [{say("until")}]}}
         """
     for n in [0, -9]:
-        assert private.outcome(private.job(job, f"N={n}")) == ("finished", "")
-    assert private.trace() == ["5", "until", "until"]
-    status, reason = private.outcome(private.job("steps: [{while: {test: 'true', max: 3, steps: [run: ['true']]}}]"))
+        assert queue.outcome(queue.job(job, f"N={n}")) == ("finished", "")
+    assert queue.trace() == ["5", "until", "until"]
+    status, reason = queue.outcome(queue.job("steps: [{while: {test: 'true', max: 3, steps: [run: ['true']]}}]"))
     assert status == "functional-error" and "3" in reason
 
 
 @pytest.mark.parametrize("code, trace", [(0, "end"), (4, "A4 end"), (9, "B9 end")])
-def test_catch_and_finally(private, code, trace):
-    batch = private.job(
+def test_catch_and_finally(queue, code, trace):
+    batch = queue.job(
         f"""
         steps:
           - try: [{{shell: exit {code}}}]
@@ -85,7 +85,7 @@ def test_catch_and_finally(private, code, trace):
             finally: [{say("end")}]
         """
     )
-    assert private.outcome(batch)[0].startswith("finished") and private.trace() == trace.split()
+    assert queue.outcome(batch)[0].startswith("finished") and queue.trace() == trace.split()
 
 
 def test_finally_runs_after_an_abort_under_its_own_deadline(queue):
@@ -105,8 +105,8 @@ def test_finally_runs_after_an_abort_under_its_own_deadline(queue):
     until(lambda: not queue.pids("sleep"))
 
 
-def test_retry_timeout_rollback_and_going_on(private):
-    batch = private.job(
+def test_retry_timeout_rollback_and_going_on(queue):
+    batch = queue.job(
         f"""
         steps:
           - shell: echo try >>trace; test $(grep -c try trace) = 3
@@ -117,14 +117,14 @@ def test_retry_timeout_rollback_and_going_on(private):
           - {{name: not, if: steps.slow.status = 'finished', shell: echo never >>trace}}
         """
     )
-    assert private.outcome(batch)[0] == "finished-with-warnings"
-    assert private.trace() == "try undo try undo try late".split()
-    assert private.steps(batch)["not"]["status"] == "skipped"
+    assert queue.outcome(batch)[0] == "finished-with-warnings"
+    assert queue.trace() == "try undo try undo try late".split()
+    assert queue.steps(batch)["not"]["status"] == "skipped"
 
 
-def test_parallel_keeps_its_limit_and_its_needs(private):
+def test_parallel_keeps_its_limit_and_its_needs(queue):
     turn = "{shell: 'echo + >>trace; sleep 0.1; echo - >>trace'}"
-    batch = private.job(
+    batch = queue.job(
         f"""
         steps:
           - {{parallel: [{turn}, {turn}, {turn}, {turn}, {turn}], limit: 2}}
@@ -134,16 +134,16 @@ def test_parallel_keeps_its_limit_and_its_needs(private):
               - {{name: b, shell: echo b >>trace; touch gate}}
         """
     )
-    assert private.outcome(batch) == ("finished", "")
-    trace = private.trace()
+    assert queue.outcome(batch) == ("finished", "")
+    trace = queue.trace()
     assert max(trace[:n].count("+") - trace[:n].count("-") for n in range(11)) == 2 and trace[10:] == list("bac")
 
 
-def test_for_each_over_a_range_dates_files_and_an_output(private):
+def test_for_each_over_a_range_dates_files_and_an_output(queue):
     for name in ["b 1.csv", "a.csv", "c.txt"]:
-        (private.work / name).touch()
+        (queue.work / name).touch()
     body = "steps: [{run: [echo, '${item}']}]"
-    batch = private.job(
+    batch = queue.job(
         f"""
         steps:
           - for-each: {{range: 8..10, {body}}}
@@ -153,12 +153,12 @@ def test_for_each_over_a_range_dates_files_and_an_output(private):
           - for-each: {{output: steps.list.L, {body}}}
         """
     )
-    assert private.outcome(batch) == ("finished", "")
-    assert private.logs(batch).splitlines() == "8,9,10,2024-02-28,2024-02-29,2024-03-01,a.csv,b 1.csv,x y,z".split(",")
+    assert queue.outcome(batch) == ("finished", "")
+    assert queue.logs(batch).splitlines() == "8,9,10,2024-02-28,2024-02-29,2024-03-01,a.csv,b 1.csv,x y,z".split(",")
 
 
-def test_exit_lets_concurrent_steps_finish_and_starts_no_more(private):
-    batch = private.job(
+def test_exit_lets_concurrent_steps_finish_and_starts_no_more(queue):
+    batch = queue.job(
         f"""
         steps:
           - parallel:
@@ -167,7 +167,7 @@ def test_exit_lets_concurrent_steps_finish_and_starts_no_more(private):
           - {say("never")}
         """
     )
-    assert private.outcome(batch) == ("finished-with-warnings", "enough") and private.trace() == ["slow"]
+    assert queue.outcome(batch) == ("finished-with-warnings", "enough") and queue.trace() == ["slow"]
 
 
 def test_a_payment_that_was_cut_off_is_not_sent_again_unasked(queue):
@@ -195,8 +195,8 @@ def test_after_a_power_cut_only_repeatable_steps_go_on(system):
     assert sorted(system.trace()) == ["copy", "copy", "first", "first", "pay"]
 
 
-def test_an_abort_ends_a_pause_and_a_restart_takes_up_the_loop(private):
-    batch = private.job(
+def test_an_abort_ends_a_pause_and_a_restart_takes_up_the_loop(queue):
+    batch = queue.job(
         """
         steps:
           - until:
@@ -207,12 +207,12 @@ def test_an_abort_ends_a_pause_and_a_restart_takes_up_the_loop(private):
                   retry: {times: 1, delay: 1h}
         """
     )
-    until(lambda: "trying again" in private.logs(batch))
-    private.ctl("abort", batch)
-    assert private.outcome(batch)[0] == "aborted"
-    private.open_gate()
-    private.ctl("restart", batch)
-    assert private.outcome(batch) == ("finished", "") and private.trace() == ["1", "2", "2", "3"]
+    until(lambda: "trying again" in queue.logs(batch))
+    queue.ctl("abort", batch)
+    assert queue.outcome(batch)[0] == "aborted"
+    queue.open_gate()
+    queue.ctl("restart", batch)
+    assert queue.outcome(batch) == ("finished", "") and queue.trace() == ["1", "2", "2", "3"]
 
 
 def test_steps_go_on_while_the_daemon_is_replaced(queue):
@@ -224,8 +224,8 @@ def test_steps_go_on_while_the_daemon_is_replaced(queue):
     assert queue.outcome(batch) == ("finished", "") and sorted(map(int, queue.trace())) == list(range(1, 301))
 
 
-def test_state_is_safe_under_concurrent_runs(private):
-    private.configure("Slots=4")
+def test_state_is_safe_under_concurrent_runs(queue):
+    queue.configure("Slots=4")
     job = """
         steps:
           - for-each:
@@ -235,13 +235,13 @@ def test_state_is_safe_under_concurrent_runs(private):
                     n: coalesce(state.n, 0) + 1
         outputs: {n: state.n}
         """
-    batches = [private.job(job) for _ in range(4)]
-    assert max(int(private.wait(batch)["outputs"]["n"]) for batch in batches) == 40
+    batches = [queue.job(job) for _ in range(4)]
+    assert max(int(queue.wait(batch)["outputs"]["n"]) for batch in batches) == 40
 
 
-def test_no_value_becomes_code(private):
+def test_no_value_becomes_code(queue):
     value = "$(touch made) `touch made`; ${1 + 1} 'a\" *\n- run: [touch, made]"
-    batch = private.job(
+    batch = queue.job(
         """
         params: {V: string}
         steps:
@@ -250,8 +250,8 @@ def test_no_value_becomes_code(private):
         """,
         f"V={value}",
     )
-    assert private.outcome(batch) == ("finished", "") and not (private.work / "made").exists()
-    assert (private.work / "first").read_text() == (private.work / "second").read_text() == value
+    assert queue.outcome(batch) == ("finished", "") and not (queue.work / "made").exists()
+    assert (queue.work / "first").read_text() == (queue.work / "second").read_text() == value
 
 
 def test_a_secret_reaches_the_step_and_nothing_else(private):
