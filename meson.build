@@ -32,6 +32,8 @@ sqlite = dependency('sqlite3', version: '>= 3.37')
 inih = dependency('inih')
 yaml = dependency('yaml-0.1')
 maths = cc.find_library('m')
+pcre = dependency('libpcre2-8')
+isal = dependency('libisal')
 jansson = dependency('jansson', version: '>= 2.13')
 smartcols = dependency('smartcols', include_type: 'system')
 

@@ -1,5 +1,5 @@
 configure_file(output: 'config.h', configuration: config)
-install_headers('include/tranche/plugin.h', subdir: 'tranche')
+install_headers('include/tranche/plugin.h', 'include/tranche/stage.h', subdir: 'tranche')
 plugin_api = declare_dependency(include_directories: 'include')
 
 common_sources = files(
@@ -83,6 +83,7 @@ daemon_sources = files(
     'daemon/workers.c',
 )
 expr_sources = files(
+    'expr/arena.c',
     'expr/cell.c',
     'expr/dates.c',
     'expr/decimal.c',
@@ -90,8 +91,12 @@ expr_sources = files(
     'expr/logic.c',
     'expr/numbers.c',
     'expr/parse.c',
+    'expr/patterns.c',
+    'expr/reading.c',
     'expr/texts.c',
     'expr/types.c',
+    'expr/writing.c',
+    'expr/zone.c',
 )
 flow_sources = files(
     'flow/containers.c',
@@ -167,7 +172,7 @@ queue = declare_dependency(
     dependencies: [common, sqlite],
 )
 expr = declare_dependency(
-    link_with: static_library('expr', expr_sources, dependencies: [common, maths]),
+    link_with: static_library('expr', expr_sources, dependencies: [common, maths, pcre]),
     dependencies: common,
 )
 flow = declare_dependency(

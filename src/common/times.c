@@ -165,6 +165,13 @@ int time_parse(const char *text, Usec now, Usec *time) {
     return 0;
 }
 
+Usec retry_delay(Usec first, int64_t retries) {
+    Usec delay = first;
+    for (int64_t i = 0; i < retries && delay > 0 && delay < HOUR; i++)
+        delay *= 2;
+    return MAX(first, MIN(delay, HOUR));
+}
+
 Phrase span_phrase(Usec span) {
     Phrase phrase;
     if (span < SECOND)

@@ -21,6 +21,9 @@ static inline void date_from_days(int64_t days, GDate *date) {
  * time; "now"; "+SPAN"; "@SECONDS". Without a zone it is local time. */
 int time_parse(const char *text, Usec now, Usec *time);
 
+/* The pause after so many earlier retries. It doubles up to an hour, unless the first is longer. */
+Usec retry_delay(Usec first, int64_t retries);
+
 /* Returned by value, for use within one expression. */
 typedef struct {
     char text[48];

@@ -1,127 +1,129 @@
-/* Values to and from text, and from type to type. */
-#include "expr/tree.h"
-
-#include "common/times.h"
+#include "expr/cell.h"
 
 #include <math.h>
 
-bool cell_parse(TrancheType type, Record text, Cell *cell) {
-    if (type == TRANCHE_STRING) {
-        cell->text = text;
-        return true;
+Cell cell_bad(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return (Cell){.text = text, .size = (uint32_t)strlen(text), .mark = TRANCHE_BAD};
+}
+
+Cell cell_of_decimal(Arena *arena, Decimal number) {
+    if (number.units == (int64_t)number.units)
+        return (Cell){.integer = (int64_t)number.units, .scale = (uint16_t)number.scale};
+    char *text = arena_room(arena, CELL_WRITTEN_MAX);
+    arena->at = decimal_write(text, number);
+    return (Cell){.text = text, .size = (uint32_t)(arena->at - text), .scale = (uint16_t)number.scale};
+}
+
+Decimal cell_decimal(Cell cell) {
+    Decimal number = {cell.integer, MIN(cell.scale, DECIMAL_SCALE_MAX)};
+    if (cell.size)
+        decimal_parse(cell.text, cell.size, &number);
+    return number;
+}
+
+int cell_compare_decimals(Cell a, Cell b) {
+    return decimal_compare(cell_decimal(a), cell_decimal(b));
+}
+
+Cell cell_add(Arena *arena, TrancheType type, Cell a, Cell b) {
+    Decimal sum;
+    if (type == TRANCHE_FLOAT ? isfinite(a.real + b.real)
+                              : decimal_add(cell_decimal(a), cell_decimal(b), &sum))
+        return type == TRANCHE_FLOAT ? (Cell){.real = a.real + b.real} : cell_of_decimal(arena, sum);
+    return cell_bad(arena, "the sum is too large");
+}
+
+/* People also write "DD/MM/YYYY hh:mm". */
+static const char *strptime_format(const char *format, Arena *arena) {
+    static const char *const words[][2] = {{"yyyy", "%Y"}, {"yy", "%y"}, {"mmmm", "%B"}, {"mmm", "%b"},
+                                           {":mm", ":%M"}, {"mm", "%m"}, {"m", "%m"},    {"dd", "%d"},
+                                           {"d", "%d"},    {"hh", "%H"}, {"ss", "%S"}};
+    g_autoptr(GString) out = g_string_new(NULL);
+    for (const char *at = format; *at;) {
+        size_t i = strchr(format, '%') ? G_N_ELEMENTS(words) : 0;
+        while (i < G_N_ELEMENTS(words) && g_ascii_strncasecmp(at, words[i][0], strlen(words[i][0])) != 0)
+            i++;
+        bool known = i < G_N_ELEMENTS(words);
+        g_string_append_len(out, known ? words[i][1] : at, known ? -1 : 1);
+        at += known ? strlen(words[i][0]) : 1;
     }
-    g_autofree char *given = g_strndup(text.data ?: "", text.size);
-    g_autoptr(GString) checked = g_string_new(NULL);
-    if (value_check(&(TrancheParam){.type = type}, given, NULL, checked, &(Fault){0}) < 0)
-        return false;
-    GDate date;
-    if (type == TRANCHE_DECIMAL)
-        return decimal_parse(checked->str, checked->len, &cell->decimal);
-    if (type == TRANCHE_FLOAT)
-        cell->real = g_ascii_strtod(checked->str, NULL);
-    else
-        cell->integer = type == TRANCHE_DATE && date_parse(checked->str, &date)
-                            ? date_to_days(&date)
-                            : value_integer(type, checked->str);
-    return true;
+    return arena_copy(arena, out->str, out->len);
 }
 
-static void float_append(GString *out, double number) {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", number), NULL) != number)
-        g_ascii_dtostr(text, sizeof text, number);
-    g_string_append(out, text);
+int converter_init(Converter *converter, TrancheType from, TrancheType to, const TrancheSpelling *spelling,
+                   Arena *arena, Fault *fault) {
+    TrancheSpelling given = spelling ? *spelling : (TrancheSpelling){0};
+    bool numeric = (type_is_number(from) || from == TRANCHE_BOOLEAN) && type_is_number(to);
+    bool timed = type_is_time(from) || type_is_time(to);
+    *converter = (Converter){from, to, given.decimal ? *given.decimal : 0,
+                             given.date_format && timed ? strptime_format(given.date_format, arena) : NULL,
+                             timed ? zone_get(given.timezone) : NULL};
+    if (from > TRANCHE_BYTES || to > TRANCHE_BYTES)
+        return fault_invalid(fault, "that is not a type of column");
+    if (from != to && !type_is_text(from) && !type_is_text(to) && !numeric &&
+        !(type_is_time(from) && type_is_time(to)))
+        return fault_invalid(fault, "a %s cannot become a %s", type_name(from), type_name(to));
+    if (timed && !converter->zone)
+        return fault_invalid(fault, "there is no time zone \"%.80s\"", given.timezone);
+    const char *format = converter->date_format;
+    if (format && type_is_text(from) && !(strpbrk(format, "YyFDsG") && strpbrk(format, "deFDsj")))
+        return fault_invalid(fault,
+                             "the date format \"%.80s\" needs a year, a month and a day, as in DD/MM/YYYY",
+                             given.date_format);
+    return 0;
 }
 
-void cell_append(GString *out, TrancheType type, const Cell *cell) {
-    GDate date;
-    switch (type) {
-    case TRANCHE_INTEGER:
-        g_string_append_printf(out, "%" PRId64, cell->integer);
-        break;
-    case TRANCHE_DECIMAL:
-        decimal_append(out, cell->decimal);
-        break;
-    case TRANCHE_FLOAT:
-        float_append(out, cell->real);
-        break;
-    case TRANCHE_BOOLEAN:
-        g_string_append(out, cell->integer ? "true" : "false");
-        break;
+/* Floats come and go by their digits, so that 0.1 stays 0.1. */
+static Cell by_way_of_text(TrancheType from, TrancheType to, Cell cell, Arena *arena) {
+    cells_write(&(Converter){from, TRANCHE_STRING}, &cell, &cell, 1, arena);
+    cells_read(&(Converter){TRANCHE_STRING, to, .in_expression = true}, &cell, &cell, 1, arena);
+    return cell;
+}
+
+static Cell convert_number(TrancheType from, TrancheType to, Cell cell, Arena *arena) {
+    if (to == TRANCHE_FLOAT)
+        return !cell.size && cell.scale <= 18 &&
+                       (cell.scale == 0 || llabs(cell.integer / 2) < INT64_C(1) << 52)
+                   ? (Cell){.real = (double)cell.integer / (double)powers_of_ten[cell.scale]}
+                   : by_way_of_text(from, to, cell, arena);
+    if (from == TRANCHE_FLOAT)
+        cell =
+            by_way_of_text(from, TRANCHE_DECIMAL, fabs(cell.real) < 1e-21 ? (Cell){.real = 0} : cell, arena);
+    Decimal whole;
+    if (to == TRANCHE_DECIMAL || cell.mark)
+        return cell;
+    return decimal_round(cell_decimal(cell), 0, ROUND_NEAREST, &whole) && whole.units == (int64_t)whole.units
+               ? cell_integer((int64_t)whole.units)
+               : cell_bad(arena, "the number is too large for an integer");
+}
+
+static Cell convert_one(const Converter *converter, Cell cell, Arena *arena) {
+    switch (converter->from) {
+    case TRANCHE_BYTES:
+        return !cell.size || g_utf8_validate_len(cell.text, cell.size, NULL)
+                   ? cell
+                   : cell_bad(arena, "the bytes are not UTF-8 text");
     case TRANCHE_DATE:
-        date_from_days(cell->integer, &date);
-        g_string_append_printf(out, "%04d-%02d-%02d", g_date_get_year(&date), g_date_get_month(&date),
-                               g_date_get_day(&date));
-        break;
+        return cell_integer(zone_to_utc(converter->zone, cell.integer * DAY));
     case TRANCHE_TIMESTAMP:
-        g_string_append(out, time_iso(cell->integer).text);
-        break;
+        return cell_integer(floor_divide(zone_to_local(converter->zone, cell.integer), DAY));
     default:
-        record_append(out, cell->text);
+        return convert_number(converter->from, converter->to, cell, arena);
     }
 }
 
-int cell_compare(TrancheType type, const Cell *a, const Cell *b) {
-    if (type == TRANCHE_DECIMAL)
-        return decimal_compare(a->decimal, b->decimal);
-    if (type == TRANCHE_FLOAT)
-        return (a->real > b->real) - (a->real < b->real);
-    if (type != TRANCHE_STRING)
-        return (a->integer > b->integer) - (a->integer < b->integer);
-    size_t common = MIN(a->text.size, b->text.size);
-    return (common ? memcmp(a->text.data, b->text.data, common) : 0)
-               ?: (a->text.size > b->text.size) - (a->text.size < b->text.size);
-}
-
-static bool cast_number(TrancheType from, const Cell *in, TrancheType to, Cell *out) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    Decimal exact = {in->integer, 0};
-    if (from == TRANCHE_FLOAT) {
-        char digits[400];
-        float_append(text, in->real);
-        if (strchr(text->str, 'e'))
-            g_string_assign(text, g_ascii_formatd(digits, sizeof digits,
-                                                  fabs(in->real) < 1 ? "%.30f" : "%.0f", in->real));
-        if (!decimal_parse(text->str, text->len, &exact))
-            return false;
-    } else if (from == TRANCHE_DECIMAL)
-        exact = in->decimal;
-
-    if (to == TRANCHE_FLOAT) {
-        decimal_append(text, exact);
-        out->real = g_ascii_strtod(text->str, NULL);
-    } else if (to == TRANCHE_DECIMAL)
-        out->decimal = exact;
-    else if (decimal_round(exact, 0, ROUND_NEAREST, &exact) && exact.units == (int64_t)exact.units)
-        out->integer = (int64_t)exact.units;
+void cells_convert(const Converter *converter, const Cell *in, Cell *out, size_t count, Arena *arena) {
+    TrancheType from = converter->from, to = converter->to;
+    bool whole = from == TRANCHE_INTEGER || from == TRANCHE_BOOLEAN;
+    if (type_is_text(from) != type_is_text(to))
+        (type_is_text(from) ? cells_read : cells_write)(converter, in, out, count, arena);
+    else if (from == to || from == TRANCHE_STRING || (whole && to != TRANCHE_FLOAT))
+        memmove(out, in, count * sizeof *out);
     else
-        return false;
-    return true;
+        for (size_t row = 0; row < count; row++)
+            out[row] = in[row].mark ? in[row] : convert_one(converter, in[row], arena);
 }
-
-/* Between a date and a timestamp, in the local zone. */
-static bool cast_time(TrancheType from, const Cell *in, Cell *out) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (from == TRANCHE_DATE)
-        cell_append(text, from, in);
-    else
-        g_string_append_len(text, time_phrase(in->integer).text, strlen("YYYY-MM-DD"));
-    return cell_parse(from == TRANCHE_DATE ? TRANCHE_TIMESTAMP : TRANCHE_DATE, record_of(text), out);
-}
-
-static Mark cast(Call *call) {
-    TrancheType from = call_type(call, 0), to = call->term->type;
-    bool good = from == TRANCHE_STRING ? cell_parse(to, call->in->text, call->out)
-                : to == TRANCHE_STRING ? false
-                : to >= TRANCHE_DATE   ? cast_time(from, call->in, call->out)
-                                       : cast_number(from, call->in, to, call->out);
-    if (good)
-        return MARK_VALUE;
-    g_autoptr(GString) text = g_string_new(NULL);
-    cell_append(text, from, call->in);
-    if (to == TRANCHE_STRING)
-        return call_give_text(call, g_string_free(g_steal_pointer(&text), false));
-    return call_fail(call, "\"%.80s\" is not a valid %s", text->str, type_name(to));
-}
-
-const Function cast_function = {"cast", .kernel = cast};

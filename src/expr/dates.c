@@ -1,65 +1,61 @@
 /* Functions on dates and timestamps. The parts of a timestamp are those of the local zone. */
 #include "expr/tree.h"
 
-#include <time.h>
+static Usec clock_set;
 
-#define VARIANT (call->term->function->variant)
-/* 0001-01-01 and 9999-12-31. */
-#define DAY_FIRST (-719162)
-#define DAY_LAST 2932896
-
-static Mark give_date(Call *call, __int128 days) {
-    return days < DAY_FIRST || days > DAY_LAST ? call_fail(call, "the date is not in the years 1 to 9999")
-                                               : call_give_integer(call, (int64_t)days);
+void expr_set_clock(Usec time) {
+    clock_set = time;
 }
 
-static struct tm parts_at(TrancheType type, int64_t value) {
-    struct tm parts = {0};
-    if (type == TRANCHE_DATE)
-        gmtime_r(&(time_t){value * 86400}, &parts);
-    else
-        localtime_r(&(time_t){value / SECOND - (value % SECOND < 0)}, &parts);
-    return parts;
+static Cell give_date(Arena *arena, __int128 days) {
+    return days < DAY_FIRST || days > DAY_LAST ? cell_bad(arena, "the date is not in the years 1 to 9999")
+                                               : cell_integer((int64_t)days);
 }
 
-static struct tm parts_of(const Call *call) {
-    return parts_at(call_type(call, 0), call->in->integer);
+static ALWAYS_INLINE Usec local_time(const Call *call) {
+    return call->type == TRANCHE_DATE ? ARG(0).integer * DAY
+                                      : zone_to_local(call->term->converter.zone, ARG(0).integer);
 }
 
-static Mark give_day(Call *call, struct tm parts) {
-    return give_date(call, timegm(&(struct tm){
-                               .tm_year = parts.tm_year, .tm_mon = parts.tm_mon, .tm_mday = parts.tm_mday}) /
-                               86400);
+static ALWAYS_INLINE int64_t local_day(const Call *call) {
+    return call->type == TRANCHE_DATE ? ARG(0).integer : floor_divide(local_time(call), DAY);
 }
 
-static Mark now(Call *call) {
-    return VARIANT ? give_day(call, parts_at(TRANCHE_TIMESTAMP, g_get_real_time()))
-                   : call_give_integer(call, g_get_real_time() / SECOND * SECOND);
+KERNEL(now, LENIENT) {
+    Usec time = (clock_set ?: g_get_real_time()) / SECOND * SECOND;
+    return cell_integer(call->variant ? zone_to_local(call->term->converter.zone, time) / DAY : time);
 }
 
-static Mark date_of(Call *call) {
-    return give_day(call, parts_of(call));
+KERNEL(date_of, 1) {
+    return give_date(call->arena, local_day(call));
 }
 
-static Mark part(Call *call) {
-    struct tm parts = parts_of(call);
-    const int values[] = {parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
-                          parts.tm_wday ?: 7,   parts.tm_hour,    parts.tm_min};
-    return call_give_integer(call, values[VARIANT]);
+KERNEL(date_part, 1) {
+    int64_t day = local_day(call);
+    Civil date = civil_of_days(day);
+    const int64_t values[] = {date.year, date.month, date.day, (day % 7 + 10) % 7 + 1};
+    return cell_integer(values[call->variant]);
 }
 
-static Mark add_days(Call *call) {
-    return give_date(call, call->in[0].integer + (__int128)VARIANT * call->in[1].integer);
+/* The variant is the part's length in minutes. */
+KERNEL(clock_part, 1) {
+    int64_t minute = (local_time(call) % DAY + DAY) % DAY / MINUTE;
+    return cell_integer(call->variant == 1 ? minute % 60 : minute / 60);
+}
+
+KERNEL(add_days, 2) {
+    return give_date(call->arena, ARG(0).integer + (__int128)call->variant * ARG(1).integer);
 }
 
 /* In days, or in seconds. */
-static Mark difference(Call *call) {
-    return call_give_integer(call, (call->in[0].integer - call->in[1].integer) / VARIANT);
+KERNEL(difference, 2) {
+    return cell_integer((ARG(0).integer - ARG(1).integer) / call->variant);
 }
 
-static Mark add_seconds(Call *call) {
-    __int128 time = call->in[0].integer + (__int128)SECOND * call->in[1].integer;
-    return give_date(call, time / DAY) ?: call_give_integer(call, (int64_t)time);
+KERNEL(add_seconds, 2) {
+    __int128 time = ARG(0).integer + (__int128)SECOND * ARG(1).integer;
+    return time >= DAY_FIRST * DAY && time < (DAY_LAST + 1) * DAY ? cell_integer((int64_t)time)
+                                                                  : give_date(call->arena, INT64_MAX);
 }
 
 enum {
@@ -69,23 +65,26 @@ enum {
 };
 
 /* A day that the month lacks becomes its last. */
-static Mark move_in_month(Call *call) {
-    struct tm parts = parts_of(call);
-    parts.tm_mon += call->count > 1 ? (int)CLAMP(call->in[1].integer, -1000000, 1000000) : 0;
-    struct tm last = {.tm_year = parts.tm_year, .tm_mon = parts.tm_mon + 1, .tm_mday = 0};
-    timegm(&last);
-    parts.tm_mday = VARIANT == MONTH_START ? 1
-                    : VARIANT == MONTH_END ? last.tm_mday
-                                           : MIN(parts.tm_mday, last.tm_mday);
-    return give_day(call, parts);
+KERNEL(move_in_month, VARIADIC) {
+    Civil date = civil_of_days(local_day(call));
+    int months = date.year * 12 + date.month - 1 +
+                 (call->count > 1 ? (int)CLAMP(ARG(1).integer, -1000000, 1000000) : 0);
+    int last = month_days(months / 12, months % 12 + 1);
+    date = (Civil){months / 12, months % 12 + 1,
+                   call->variant == MONTH_START ? 1
+                   : call->variant == MONTH_END ? last
+                                                : MIN(date.day, last)};
+    return give_date(call->arena, civil_is_valid(date) ? civil_to_days(date) : INT64_MAX);
 }
 
-static Mark format(Call *call) {
-    struct tm parts = parts_of(call);
-    char text[256] = "";
-    if (call->in[1].text.size > 0 && strftime(text, sizeof text, call_string(call, 1), &parts) == 0)
-        return call_fail(call, "strftime gives nothing, or more than %zu bytes", sizeof text - 1);
-    return call_give_text(call, g_strdup(text));
+KERNEL(format, 2) {
+    Converter converter = {call->type, TRANCHE_STRING, .date_format = STRING(1),
+                           .zone = call->term->converter.zone};
+    Cell text = ARG(0);
+    cells_write(&converter, &text, &text, 1, call->arena);
+    return text.size || !ARG(1).size
+               ? text
+               : cell_bad(call->arena, "strftime gives nothing, or more than 255 bytes");
 }
 
 /* The timestamp first, so that loose text with a time of day is taken too. */
@@ -107,12 +106,12 @@ const Function time_functions[] = {
     EITHER("month_start", ">D", move_in_month, MONTH_START),
     EITHER("month_end", ">D", move_in_month, MONTH_END),
     EITHER("date", ">D", date_of, 0),
-    EITHER("year", ">i", part, 0),
-    EITHER("month", ">i", part, 1),
-    EITHER("day", ">i", part, 2),
-    EITHER("weekday", ">i", part, 3),
-    EITHER("hour", ">i", part, 4),
-    EITHER("minute", ">i", part, 5),
+    EITHER("year", ">i", date_part, 0),
+    EITHER("month", ">i", date_part, 1),
+    EITHER("day", ">i", date_part, 2),
+    EITHER("weekday", ">i", date_part, 3),
+    EITHER("hour", ">i", clock_part, 60),
+    EITHER("minute", ">i", clock_part, 1),
     EITHER("strftime", "s>s", format, 0),
     {0},
 };

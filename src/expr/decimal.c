@@ -2,11 +2,28 @@
 
 #define EXTRA_PLACES 12
 
+const int64_t powers_of_ten[19] = {1,
+                                   10,
+                                   100,
+                                   1000,
+                                   10000,
+                                   100000,
+                                   1000000,
+                                   10000000,
+                                   100000000,
+                                   1000000000,
+                                   10000000000,
+                                   100000000000,
+                                   1000000000000,
+                                   10000000000000,
+                                   100000000000000,
+                                   1000000000000000,
+                                   10000000000000000,
+                                   100000000000000000,
+                                   1000000000000000000};
+
 static __int128 power_of_ten(int exponent) {
-    __int128 power = 1;
-    while (exponent-- > 0)
-        power *= 10;
-    return power;
+    return exponent <= 18 ? powers_of_ten[exponent] : powers_of_ten[18] * power_of_ten(exponent - 18);
 }
 
 static __int128 magnitude(__int128 units) {
@@ -50,7 +67,7 @@ bool decimal_parse(const char *text, size_t size, Decimal *number) {
     return digits && number->scale <= DECIMAL_SCALE_MAX;
 }
 
-void decimal_append(GString *out, Decimal number) {
+char *decimal_write(char *out, Decimal number) {
     char text[48], *at = text + sizeof text;
     __int128 rest = magnitude(number.units);
     for (int place = 0; rest > 0 || place <= number.scale; place++, rest /= 10) {
@@ -60,7 +77,7 @@ void decimal_append(GString *out, Decimal number) {
     }
     if (number.units < 0)
         *--at = '-';
-    g_string_append_len(out, at, text + sizeof text - at);
+    return mempcpy(out, at, (size_t)(text + sizeof text - at));
 }
 
 int decimal_compare(Decimal a, Decimal b) {
@@ -88,7 +105,15 @@ bool decimal_divide(Decimal a, Decimal b, Decimal *quotient) {
     int least = a.scale, most = MIN(a.scale + EXTRA_PLACES, DECIMAL_SCALE_MAX);
     __int128 divisor = magnitude(b.units), rest = magnitude(a.units) % divisor;
     Decimal result = {magnitude(a.units) / divisor, a.scale - b.scale};
-    /* Long division, which goes on while there is a remainder and room. */
+    /* Long division, which goes on while there is a remainder and room. Most of it can be one step. */
+    int stride = most - result.scale;
+    if (stride <= 18 && magnitude(a.units) <= INT64_MAX) {
+        __int128 shifted = magnitude(a.units) * powers_of_ten[stride], units = shifted / divisor;
+        if (units * divisor != shifted) {
+            result = (Decimal){units, most};
+            rest = shifted - units * divisor;
+        }
+    }
     for (__int128 next, wider; result.scale < least || (rest && result.scale < most); result.scale++) {
         if (__builtin_mul_overflow(rest, 10, &next) || __builtin_mul_overflow(result.units, 10, &wider) ||
             !fits(wider)) {
@@ -118,10 +143,6 @@ bool decimal_round(Decimal number, int places, Rounding rounding, Decimal *round
     if (number.scale - places > DECIMAL_SCALE_MAX)
         return false;
     __int128 unit = power_of_ten(number.scale - places), rest = number.units % unit;
-    *rounded = (Decimal){number.units / unit, places};
-    if (rounding == ROUND_NEAREST ? magnitude(rest) >= unit - magnitude(rest)
-        : rounding == ROUND_UP    ? rest > 0
-                                  : rest < 0)
-        rounded->units += rest < 0 ? -1 : 1;
+    *rounded = (Decimal){number.units / unit + rounding_step(rounding, rest, unit), places};
     return widen(rounded, MAX(places, 0));
 }

@@ -17,8 +17,18 @@ typedef enum {
     ROUND_UP,
 } Rounding;
 
+extern const int64_t powers_of_ten[19];
+
+/* What to add to a quotient that was cut towards zero. */
+static inline int rounding_step(Rounding rounding, __int128 rest, __int128 unit) {
+    __int128 size = rest < 0 ? -rest : rest;
+    bool moves = rounding == ROUND_NEAREST ? size >= unit - size : rounding == ROUND_UP ? rest > 0 : rest < 0;
+    return rest < 0 ? -moves : moves;
+}
+
 bool decimal_parse(const char *text, size_t size, Decimal *number);
-void decimal_append(GString *out, Decimal number);
+/* Gives the end of the text, which takes at most 41 bytes. */
+char *decimal_write(char *out, Decimal number);
 int decimal_compare(Decimal a, Decimal b);
 
 bool decimal_add(Decimal a, Decimal b, Decimal *sum);

@@ -1,94 +1,51 @@
 #include "expr/tree.h"
 
-#define TEXT_BYTES_MAX (16 * MIB)
-
-static void *arena_alloc(Arena *arena, size_t size) {
-    void *memory = g_malloc(size);
-    g_ptr_array_add(arena, memory);
-    return memory;
-}
-
-Mark call_give_text(Call *call, char *text) {
-    g_ptr_array_add(call->arena, text);
-    call->out->text = (Record){text, strlen(text)};
-    return call->out->text.size > TEXT_BYTES_MAX
-               ? call_fail(call, "the text is longer than %zu MiB", TEXT_BYTES_MAX / MIB)
-               : MARK_VALUE;
-}
-
-Mark call_fail(Call *call, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    call_give_text(call, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-    return MARK_ERROR;
-}
-
-Mark call_give_integer(Call *call, int64_t number) {
-    call->out->integer = number;
-    return MARK_VALUE;
-}
-
-const char *call_string(Call *call, unsigned index) {
-    char *text = g_strndup(call->in[index].text.data ?: "", call->in[index].text.size);
-    g_ptr_array_add(call->arena, text);
-    return text;
-}
-
 typedef struct {
-    const Column *inputs;
+    const Cell *const *inputs;
     size_t rows;
     Arena *arena;
-    GHashTable *done; /* a term may be shared, as the subject of a CASE is */
+    Operand *done; /* a term may be shared, as the subject of a CASE is */
 } Evaluation;
 
-static Column term_evaluate(Evaluation *evaluation, const Term *term);
+static Operand term_evaluate(const Evaluation *evaluation, const Term *term) {
+    if (!term->function)
+        return term->slot >= 0 ? (Operand){evaluation->inputs[term->slot], SIZE_MAX}
+                               : (Operand){&term->constant, 0};
+    Operand *result = &evaluation->done[term->index];
+    if (result->cells)
+        return *result;
 
-static void call_over_rows(Evaluation *evaluation, const Term *term, Column result) {
     unsigned count = term->arguments->len;
-    g_autofree Column *columns = g_new(Column, count);
-    g_autofree Cell *in = g_new(Cell, count);
-    g_autofree uint8_t *marks = g_new(uint8_t, count);
-    for (unsigned i = 0; i < count; i++)
-        columns[i] = term_evaluate(evaluation, term->arguments->pdata[i]);
-
-    Call call = {term, in, marks, count, .arena = evaluation->arena};
-    for (size_t row = 0; row < evaluation->rows; row++) {
-        Mark worst = MARK_VALUE;
-        call.out = &result.cells[row];
-        for (unsigned i = 0; i < count; i++) {
-            in[i] = columns[i].cells[row];
-            marks[i] = columns[i].marks[row];
-            if (marks[i] > worst) {
-                worst = marks[i];
-                *call.out = in[i];
-            }
-        }
-        result.marks[row] =
-            worst == MARK_VALUE || term->function->lenient ? term->function->kernel(&call) : worst;
+    Operand *operands = arena_array(evaluation->arena, Operand, count);
+    Call call = {term, .all = operands, count, term->function->variant, .arena = evaluation->arena};
+    for (unsigned i = count; i-- > 0;) {
+        const Term *argument = term->arguments->pdata[i];
+        operands[i] = term_evaluate(evaluation, argument);
+        result->mask |= operands[i].mask;
+        call.type = argument->type == TYPE_NULL ? call.type : argument->type;
+        if (i < G_N_ELEMENTS(call.first))
+            call.first[i] = operands[i];
     }
-    g_clear_pointer(&call.regex, g_regex_unref);
+    size_t rows = result->mask ? evaluation->rows : 1;
+    Cell *cells = arena_array(evaluation->arena, Cell, rows);
+    term->function->kernel(&call, rows, cells);
+    result->cells = cells;
+    return *result;
 }
 
-static Column term_evaluate(Evaluation *evaluation, const Term *term) {
-    if (term->slot >= 0)
-        return evaluation->inputs[term->slot];
-    const Column *known = g_hash_table_lookup(evaluation->done, term);
-    if (known)
-        return *known;
-    Column result = {arena_alloc(evaluation->arena, evaluation->rows * sizeof(Cell)),
-                     arena_alloc(evaluation->arena, evaluation->rows)};
-    if (term->function)
-        call_over_rows(evaluation, term, result);
-    for (size_t row = 0; !term->function && row < evaluation->rows; row++) {
-        result.cells[row] = term->constant;
-        result.marks[row] = term->type == TYPE_NULL ? MARK_NULL : MARK_VALUE;
-    }
-    g_hash_table_insert(evaluation->done, (void *)term, g_memdup2(&result, sizeof result));
-    return result;
+const Cell *expr_evaluate(const Expr *expr, const Cell *const *inputs, size_t rows, Arena *arena) {
+    Operand result = term_evaluate(
+        &(Evaluation){inputs, rows, arena, arena_zeros(arena, Operand, expr->terms->len)}, expr->root);
+    if (result.mask)
+        return result.cells;
+    Cell *cells = arena_array(arena, Cell, rows);
+    for (size_t row = 0; row < rows; row++)
+        cells[row] = *result.cells;
+    return cells;
 }
 
-Column expr_evaluate(const Expr *expr, const Column *inputs, size_t rows, Arena *arena) {
-    g_autoptr(GHashTable) done = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    return term_evaluate(&(Evaluation){inputs, rows, arena, done}, expr->root);
+static void cast(const Call *call, size_t rows, Cell *out) {
+    cells_convert(&call->term->converter, call->first->cells, out, rows, call->arena);
 }
+
+const Function cast_function = {"cast", .kernel = cast};

@@ -7,119 +7,131 @@ enum {
     GREATER = 4,
 };
 
-static const Term *argument(const Call *call, unsigned index) {
-    return call->term->arguments->pdata[index];
-}
-
-static bool is_loose_input(const Term *term) {
+static bool is_loose_input(const Term *call, unsigned index) {
+    const Term *term = call->arguments->pdata[index];
     return term->loose && (term->function || term->slot >= 0);
 }
 
-static int order_of(const Call *call, unsigned a, unsigned b) {
-    const Cell *x = &call->in[a], *y = &call->in[b];
+/* Two outputs that are both numbers: "10" is more than "9". */
+static int order_of_texts(const Term *call, unsigned a, unsigned b, Cell x, Cell y) {
     Decimal first, second;
-    /* Two outputs that are both numbers: "10" is more than "9". */
-    if (is_loose_input(argument(call, a)) && is_loose_input(argument(call, b)) &&
-        decimal_parse(x->text.data, x->text.size, &first) &&
-        decimal_parse(y->text.data, y->text.size, &second) && call->term->function->variant != EQUAL &&
-        call->term->function->variant != (LESS | GREATER))
-        return decimal_compare(first, second);
-    return cell_compare(call_type(call, a), x, y);
+    return is_loose_input(call, a) && is_loose_input(call, b) && decimal_parse(x.text, x.size, &first) &&
+                   decimal_parse(y.text, y.size, &second)
+               ? decimal_compare(first, second)
+               : cell_compare(TRANCHE_STRING, x, y);
 }
 
-static Mark pick(Call *call, unsigned index) {
-    *call->out = call->in[index];
-    return call->marks[index];
+static ALWAYS_INLINE int order_of(const Call *call, unsigned a, unsigned b) {
+    return call->type == TRANCHE_STRING ? order_of_texts(call->term, a, b, ARG(a), ARG(b))
+                                        : cell_compare(call->type, ARG(a), ARG(b));
 }
 
-static Mark compare(Call *call) {
+static ALWAYS_INLINE bool same_text(Cell a, Cell b) {
+    uint64_t x, y;
+    if (a.size != b.size || a.size == 0)
+        return a.size == b.size;
+    if (a.size > sizeof x)
+        return memcmp(a.text, b.text, a.size) == 0;
+    memcpy(&x, a.text, sizeof x);
+    memcpy(&y, b.text, sizeof y);
+    return GUINT64_FROM_LE(x ^ y) << 8 * (sizeof x - a.size) == 0;
+}
+
+static ALWAYS_INLINE bool same(TrancheType type, Cell a, Cell b) {
+    return type == TRANCHE_STRING ? same_text(a, b) : cell_compare(type, a, b) == 0;
+}
+
+KERNEL(equal, 2) {
+    return cell_integer(same(call->type, ARG(0), ARG(1)) == call->variant);
+}
+
+KERNEL(compare, 2) {
     int order = order_of(call, 0, 1);
-    return call_give_integer(call, (call->term->function->variant & (order < 0   ? LESS
-                                                                     : order > 0 ? GREATER
-                                                                                 : EQUAL)) != 0);
+    return cell_integer(call->variant >> ((order >= 0) + (order > 0)) & 1);
 }
 
-static Mark between(Call *call) {
-    return call_give_integer(call, order_of(call, 0, 1) >= 0 && order_of(call, 0, 2) <= 0);
+KERNEL(between, 3) {
+    return cell_integer((order_of(call, 0, 1) >= 0) & (order_of(call, 0, 2) <= 0));
 }
 
-static Mark in_list(Call *call) {
-    Mark otherwise = MARK_VALUE;
-    for (unsigned i = 0; i < call->count; i++) {
-        if (call->marks[i] == MARK_ERROR || (i == 0 && call->marks[0] == MARK_NULL))
-            return pick(call, i);
-        if (call->marks[i] == MARK_NULL)
-            otherwise = MARK_NULL;
-        else if (i > 0 && order_of(call, 0, i) == 0)
-            return call_give_integer(call, true);
+KERNEL(in_list, 1) {
+    Cell subject = ARG(0), otherwise = cell_integer(false);
+    bool found = false;
+    for (unsigned i = 1; i < call->count; i++) {
+        Cell item = ARG(i);
+        if (G_LIKELY(!item.mark))
+            found |= same(call->type, subject, item);
+        else if (!found && item.mark == TRANCHE_BAD)
+            return item;
+        else
+            otherwise = CELL_NULL;
     }
-    call->out->integer = false;
-    return otherwise;
+    return otherwise.mark && !found ? otherwise : cell_integer(found);
 }
 
 /* The variant is the value that decides: true for OR. The left side is asked first. */
-static Mark connect(Call *call) {
-    for (unsigned i = 0; i < 2; i++)
-        if (call->marks[i] == MARK_ERROR ||
-            (call->marks[i] == MARK_VALUE && call->in[i].integer == call->term->function->variant))
-            return pick(call, i);
-    return pick(call, call->marks[0] == MARK_NULL ? 0 : 1);
+KERNEL(connect, LENIENT) {
+    Cell left = ARG(0), right = ARG(1);
+    if (G_LIKELY(!(left.mark | right.mark)))
+        return cell_integer(call->variant ? left.integer | right.integer : left.integer & right.integer);
+    if (left.mark == TRANCHE_BAD || (!left.mark && left.integer == call->variant))
+        return left;
+    return right.mark == TRANCHE_BAD || (!right.mark && right.integer == call->variant) ? right : CELL_NULL;
 }
 
-static Mark negate(Call *call) {
-    return call_give_integer(call, !call->in[0].integer);
+KERNEL(negate, 1) {
+    return cell_integer(!ARG(0).integer);
 }
 
-static Mark is_null(Call *call) {
-    return call->marks[0] == MARK_ERROR ? pick(call, 0)
-                                        : call_give_integer(call, call->marks[0] == MARK_NULL);
+KERNEL(is_null, LENIENT) {
+    return ARG(0).mark == TRANCHE_BAD ? ARG(0) : cell_integer(ARG(0).mark == TRANCHE_NULL);
 }
 
-static Mark coalesce(Call *call) {
+KERNEL(coalesce, LENIENT) {
     unsigned i = 0;
-    while (i < call->count - 1 && call->marks[i] == MARK_NULL)
+    while (i < call->count - 1 && ARG(i).mark == TRANCHE_NULL)
         i++;
-    return pick(call, i);
+    return ARG(i);
 }
 
-static Mark null_if(Call *call) {
-    if (call->marks[0] != MARK_VALUE || call->marks[1] != MARK_VALUE)
-        return pick(call, call->marks[0] == MARK_VALUE && call->marks[1] == MARK_ERROR);
-    return order_of(call, 0, 1) == 0 ? MARK_NULL : pick(call, 0);
+KERNEL(null_if, 1) {
+    return ARG(1).mark == TRANCHE_BAD                         ? ARG(1)
+           : !ARG(1).mark && same(call->type, ARG(0), ARG(1)) ? CELL_NULL
+                                                              : ARG(0);
 }
 
-static Mark extreme(Call *call) {
+KERNEL(extreme, VARIADIC) {
     unsigned best = 0;
     for (unsigned i = 1; i < call->count; i++)
-        if (call->term->function->variant == LESS ? order_of(call, i, best) < 0 : order_of(call, i, best) > 0)
+        if (call->variant == LESS ? order_of(call, i, best) < 0 : order_of(call, i, best) > 0)
             best = i;
-    return pick(call, best);
+    return ARG(best);
 }
 
-static Mark choose(Call *call) {
+KERNEL(choose, LENIENT) {
     for (unsigned i = 0; i + 1 < call->count; i += 2)
-        if (call->marks[i] == MARK_ERROR || (call->marks[i] == MARK_VALUE && call->in[i].integer))
-            return pick(call, call->marks[i] == MARK_ERROR ? i : i + 1);
-    return pick(call, call->count - 1);
+        if (ARG(i).mark == TRANCHE_BAD || (!ARG(i).mark && ARG(i).integer))
+            return ARG(ARG(i).mark ? i : i + 1);
+    return ARG(call->count - 1);
 }
 
-const Function case_function = {"case", .kernel = choose, .lenient = true};
+const Function case_function = {"case", .kernel = choose};
 
 const Function logic_functions[] = {
-    {"=", "xx>b", compare, EQUAL},
-    {"<>", "xx>b", compare, LESS | GREATER},
+    {"=", "xx>b", equal, true},
+    {"<>", "xx>b", equal, false},
     {"<", "xx>b", compare, LESS},
     {"<=", "xx>b", compare, LESS | EQUAL},
     {">", "xx>b", compare, GREATER},
     {">=", "xx>b", compare, GREATER | EQUAL},
     {"between", "xxx>b", between},
-    {"in", "xx*>b", in_list, EQUAL, .lenient = true},
-    {"and", "bb>b", connect, false, .lenient = true},
-    {"or", "bb>b", connect, true, .lenient = true},
+    {"in", "xx*>b", in_list},
+    {"and", "bb>b", connect, false},
+    {"or", "bb>b", connect, true},
     {"not", "b>b", negate},
-    {"is null", "x>b", is_null, .lenient = true},
-    {"coalesce", "xx*>x", coalesce, .lenient = true},
-    {"nullif", "xx>x", null_if, EQUAL, .lenient = true},
+    {"is null", "x>b", is_null},
+    {"coalesce", "xx*>x", coalesce},
+    {"nullif", "xx>x", null_if},
     {"least", "xx*>x", extreme, LESS},
     {"greatest", "xx*>x", extreme, GREATER},
     {0},

@@ -36,10 +36,7 @@ static bool take(Parser *parser, const char *token) {
 
 static Term *expected(Parser *parser, const char *what) {
     const char *rest = peek(parser);
-    const char *hint = g_str_has_prefix(rest, "&&")   ? " (write AND)"
-                       : *rest == '!'                 ? " (write NOT)"
-                       : g_str_has_prefix(rest, "${") ? " (an expression needs no ${...} within it)"
-                                                      : "";
+    const char *hint = g_str_has_prefix(rest, "&&") ? " (write AND)" : *rest == '!' ? " (write NOT)" : "";
     if (*rest)
         fault_write(parser->fault, FAULT_INVALID, "expected %s before \"%.24s\"%s", what, rest, hint);
     else
@@ -72,9 +69,8 @@ static Term *parse_string(Parser *parser) {
     if (!take_quoted(parser, text))
         return NULL;
     Term *term = term_new(parser->expr, TRANCHE_STRING);
-    term->constant.text = record_of(text);
+    term->constant = cell_copy_text(&parser->expr->arena, text->str, text->len);
     term->loose = true;
-    g_ptr_array_add(parser->expr->arena, g_string_free(g_steal_pointer(&text), false));
     return term;
 }
 
@@ -82,15 +78,15 @@ static Term *parse_number(Parser *parser) {
     const char *start = parser->at, *plain_end = start + strspn(start, "0123456789.");
     char *end;
     g_ascii_strtod(start, &end);
-    Record text = {start, (size_t)(end - start)};
-    TrancheType type = end > plain_end                 ? TRANCHE_FLOAT
-                       : memchr(start, '.', text.size) ? TRANCHE_DECIMAL
-                                                       : TRANCHE_INTEGER;
+    g_autofree char *text = g_strndup(start, (size_t)(end - start));
+    TrancheType type = end > plain_end     ? TRANCHE_FLOAT
+                       : strchr(text, '.') ? TRANCHE_DECIMAL
+                                           : TRANCHE_INTEGER;
     Term *term = term_new(parser->expr, type);
-    if (type == TRANCHE_INTEGER && !cell_parse(type, text, &term->constant))
-        term->type = TRANCHE_DECIMAL;
-    if (is_word_byte(*end) || (end > plain_end && !strchr("eE", *plain_end)) ||
-        !cell_parse(term->type, text, &term->constant))
+    term->constant = cell_parse(&parser->expr->arena, type, text);
+    if (type == TRANCHE_INTEGER && term->constant.mark)
+        term->constant = cell_parse(&parser->expr->arena, term->type = TRANCHE_DECIMAL, text);
+    if (is_word_byte(*end) || (end > plain_end && !strchr("eE", *plain_end)) || term->constant.mark)
         return expected(parser, "a number of at most 38 digits");
     parser->at = end;
     return term;
@@ -141,21 +137,53 @@ static Term *parse_cast(Parser *parser) {
     return expected(parser, "string, integer, decimal, float, boolean, date or timestamp");
 }
 
-/* A function's call, or a name whose parts may be in double quotes. After a dot, "-" between words belongs
- * to the name, as in steps.sign-off.by. */
-static Term *parse_name(Parser *parser) {
-    g_autoptr(GString) name = g_string_new(NULL);
+static bool starts_name(const char *at) {
+    return is_word_byte(*at) || *at == '"' || g_str_has_prefix(at, "${");
+}
+
+/* Its parts may be in double quotes. In a job's own names "-" between words belongs to the name, as in
+ * steps.sign-off.by. */
+static bool take_name(Parser *parser, GString *name) {
+    if (*parser->at == '$') {
+        const char *start = parser->at;
+        for (bool quoted = false; *parser->at && (quoted || *parser->at != '}'); parser->at++)
+            quoted ^= *parser->at == '\'';
+        g_string_append_len(name, start, parser->at + (*parser->at != '\0') - start);
+        return take(parser, "}") || expected(parser, "\"}\"");
+    }
     for (bool dotted = false;; dotted = true) {
         if (*parser->at == '"' && !take_quoted(parser, name))
-            return NULL;
+            return false;
         bool step_name = streq(name->str, "steps.");
         while (is_word_byte(*parser->at) ||
                (dotted && *parser->at == '-' && (step_name || g_ascii_isalpha(parser->at[1]))))
             g_string_append_c(name, *parser->at++);
         if (*parser->at != '.')
-            break;
+            return true;
         g_string_append_c(name, *parser->at++);
     }
+}
+
+char *expr_next_name(const char **at) {
+    Parser parser = {.at = *at, .fault = &(Fault){0}};
+    for (g_autoptr(GString) text = g_string_new(NULL); *parser.at; g_string_truncate(text, 0)) {
+        bool named = starts_name(parser.at);
+        if (!named && *parser.at != '\'')
+            parser.at++;
+        else if (!(named ? take_name : take_quoted)(&parser, text))
+            break;
+        *at = parser.at;
+        if (named || strstr(text->str, "${"))
+            return g_strdup(named ? text->str : "'${");
+    }
+    return NULL;
+}
+
+/* A function's call, or a name. */
+static Term *parse_name(Parser *parser) {
+    g_autoptr(GString) name = g_string_new(NULL);
+    if (!take_name(parser, name))
+        return NULL;
     if (take(parser, "(")) {
         g_autoptr(GPtrArray) arguments = g_ptr_array_new();
         return parse_list(parser, arguments)
@@ -163,12 +191,15 @@ static Term *parse_name(Parser *parser) {
                                arguments->len, parser->fault)
                    : NULL;
     }
-    Binding binding;
+    Binding binding = {0};
     if (parser->bind(parser->data, name->str, &binding, parser->fault) < 0)
         return NULL;
     Term *term = term_new(parser->expr, binding.type);
     term->loose = binding.loose;
-    term->slot = (int)binding.slot;
+    if (binding.constant)
+        term->constant = *binding.constant;
+    else
+        term->slot = (int)binding.slot;
     return term;
 }
 
@@ -201,7 +232,7 @@ static Term *parse_primary(Parser *parser) {
                     : NULL;
     }
     parser->at = start;
-    return is_word_byte(*start) || *start == '"' ? parse_name(parser) : expected(parser, "a value");
+    return starts_name(start) ? parse_name(parser) : expected(parser, "a value");
 }
 
 /* Every way to recurse or to go on comes through here. */
@@ -301,7 +332,7 @@ static Term *parse_or(Parser *parser) {
 int expr_compile(const char *text, const char **end, ExprBinder *bind, void *data, Expr **compiled,
                  Fault *fault) {
     g_autoptr(Expr) expr = g_new(Expr, 1);
-    *expr = (Expr){.terms = g_ptr_array_new(), .arena = arena_new()};
+    *expr = (Expr){.terms = g_ptr_array_new()};
     Parser parser = {expr, text, bind, data, .fault = fault};
     expr->root = parse_or(&parser);
     if (!expr->root || (*peek(&parser) != (end ? '}' : '\0') &&
@@ -318,9 +349,10 @@ void expr_free(Expr *expr) {
         return;
     POINTERS_FOREACH(Term, term, expr->terms) {
         g_clear_pointer(&term->arguments, g_ptr_array_unref);
+        pattern_free(term->pattern);
         g_free(term);
     }
     g_ptr_array_unref(expr->terms);
-    g_ptr_array_unref(expr->arena);
+    arena_clear(&expr->arena);
     g_free(expr);
 }

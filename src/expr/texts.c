@@ -1,223 +1,202 @@
-/* Functions on text and on paths. Positions count characters from 1; a stray byte is one character. */
+/* Functions on text and on paths. Positions count characters from 1. */
 #include "expr/tree.h"
 
 #include "common/bounds.h"
 
 #include <sys/stat.h>
 
-#define VARIANT (call->term->function->variant)
+#define HIGH_BITS UINT64_C(0x8080808080808080)
+#define SMALL(index) CLAMP(ARG(index).integer, INT32_MIN, INT32_MAX)
 
 enum {
     LEFT = 1,
     RIGHT = 2,
 };
 
-static size_t next_character(Record text, size_t at) {
-    for (at++; at < text.size && (text.data[at] & 0xc0) == 0x80;)
-        at++;
-    return at;
+static inline bool is_ascii(Record text) {
+    uint64_t all = 0;
+    for (size_t at = 0; at < text.size; at += sizeof all) {
+        uint64_t word;
+        memcpy(&word, text.data + at, sizeof word);
+        all |=
+            GUINT64_FROM_LE(word) << (text.size - at < sizeof word ? 8 * (sizeof word - text.size + at) : 0);
+    }
+    return !(all & HIGH_BITS);
 }
 
-static int64_t characters(Record text) {
-    int64_t count = 0;
-    for (size_t at = 0; at < text.size; at = next_character(text, at))
-        count++;
+static inline int64_t characters(Record text) {
+    if (is_ascii(text))
+        return (int64_t)text.size;
+    int64_t count = 1;
+    for (size_t at = 1; at < text.size; at++)
+        count += (text.data[at] & 0xc0) != 0x80;
     return count;
 }
 
 /* The characters from `first` up to `end`, counted from 0. */
-static Record slice(Record text, int64_t first, int64_t end) {
-    size_t from = 0, to = 0;
+static inline Cell slice(Record text, int64_t first, int64_t end) {
+    size_t to = (size_t)CLAMP(end, 0, (int64_t)text.size), from = (size_t)CLAMP(first, 0, (int64_t)to);
+    if (is_ascii((Record){text.data, to}))
+        return cell_text(text.data + from, to - from);
+    from = to = 0;
     for (int64_t i = 0; i < end && to < text.size; i++) {
         to = next_character(text, to);
         from = i < first ? to : from;
     }
-    return (Record){text.data + from, to - from};
+    return cell_text(text.data + from, to - from);
 }
 
-static Mark give(Call *call, Record text) {
-    call->out->text = text;
-    return MARK_VALUE;
+const char *text_find(Record text, Record part) {
+    if (part.size == 0 || part.size > text.size)
+        return part.size ? NULL : text.data;
+    /* memmem() needs some time to get going. */
+    if (text.size > 256 && part.size > 1)
+        return memmem(text.data, text.size, part.data, part.size);
+    const char *last = text.data + text.size - part.size;
+    for (const char *at = text.data; at <= last && (at = memchr(at, *part.data, (size_t)(last + 1 - at)));
+         at++)
+        if (part.size == 1 || memcmp(at, part.data, part.size) == 0)
+            return at;
+    return NULL;
 }
 
-static const char *find(Record text, Record part) {
-    return part.size == 0   ? text.data
-           : text.size == 0 ? NULL
-                            : memmem(text.data, text.size, part.data, part.size);
+KERNEL(length, 1) {
+    return cell_integer(characters(TEXT(0)));
 }
 
-static int64_t small(const Call *call, unsigned index) {
-    return CLAMP(call->in[index].integer, INT32_MIN, INT32_MAX);
-}
-
-static Mark length(Call *call) {
-    return call_give_integer(call, characters(call->in->text));
-}
-
-static Mark change_case(Call *call) {
-    const char *text = call_string(call, 0);
-    bool valid = g_utf8_validate(text, -1, NULL);
-    return call_give_text(call, (VARIANT ? (valid ? g_utf8_strup : g_ascii_strup)
-                                         : (valid ? g_utf8_strdown : g_ascii_strdown))(text, -1));
-}
-
-static Mark trim(Call *call) {
-    Record text = call->in->text;
-    while ((VARIANT & LEFT) && text.size > 0 && g_ascii_isspace(*text.data))
-        text = (Record){text.data + 1, text.size - 1};
-    while ((VARIANT & RIGHT) && text.size > 0 && g_ascii_isspace(text.data[text.size - 1]))
-        text.size--;
-    return give(call, text);
-}
-
-static Mark substring(Call *call) {
-    int64_t first = small(call, 1) < 0 ? characters(call->in->text) + small(call, 1) : small(call, 1) - 1;
-    return give(call, slice(call->in->text, first, call->count > 2 ? first + small(call, 2) : INT64_MAX));
-}
-
-static Mark side(Call *call) {
-    Record text = call->in->text;
-    return give(call, VARIANT == LEFT ? slice(text, 0, small(call, 1))
-                                      : slice(text, characters(text) - small(call, 1), INT64_MAX));
-}
-
-static Mark concatenate(Call *call) {
-    GString *joined = g_string_new(NULL);
-    for (unsigned i = 0; i < call->count; i++) {
-        if (call->marks[i] == MARK_ERROR) {
-            record_free(joined);
-            *call->out = call->in[i];
-            return MARK_ERROR;
+/* A character at a time, so that no language's rules come into it. */
+Cell text_change_case(Arena *arena, Record text, bool upper) {
+    char *start = arena_room(arena, 2 * text.size), *out = start;
+    unsigned first = upper ? 'a' : 'A';
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        gunichar c = (guchar)*at < 0x80 ? 0 : g_utf8_get_char_validated(at, end - at);
+        if (G_LIKELY(c == 0 || c > 0x10ffff)) {
+            *out++ = (char)(*at ^ ((guchar)*at - first < 26) << 5);
+            at++;
+            continue;
         }
-        if (call->marks[i] == MARK_VALUE)
-            record_append(joined, call->in[i].text);
+        out += g_unichar_to_utf8(upper ? g_unichar_toupper(c) : g_unichar_tolower(c), out);
+        at = g_utf8_next_char(at);
     }
-    return call_give_text(call, g_string_free(joined, false));
+    arena->at = out;
+    return cell_text(start, (size_t)(out - start));
 }
 
-static Mark replace(Call *call) {
-    Record rest = call->in[0].text, old = call->in[1].text;
-    GString *result = g_string_new(NULL);
-    for (const char *at; old.size > 0 && result->len < 64 * MIB && (at = find(rest, old));) {
-        record_append(result, (Record){rest.data, (size_t)(at - rest.data)});
-        record_append(result, call->in[2].text);
-        rest = (Record){at + old.size, rest.size - (size_t)(at - rest.data) - old.size};
-    }
-    record_append(result, rest);
-    return call_give_text(call, g_string_free(result, false));
+KERNEL(change_case, 1) {
+    return text_change_case(call->arena, TEXT(0), call->variant);
 }
 
-static Mark position(Call *call) {
-    Record text = call->in[0].text;
-    const char *at = find(text, call->in[1].text);
-    return call_give_integer(call, !at       ? 0
-                                   : VARIANT ? 1
+KERNEL(trim, 1) {
+    Record text = TEXT(0);
+    while ((call->variant & LEFT) && text.size > 0 && g_ascii_isspace(*text.data))
+        text = (Record){text.data + 1, text.size - 1};
+    while ((call->variant & RIGHT) && text.size > 0 && g_ascii_isspace(text.data[text.size - 1]))
+        text.size--;
+    return cell_text(text.data, text.size);
+}
+
+KERNEL(substring, VARIADIC) {
+    int64_t first = SMALL(1) < 0 ? characters(TEXT(0)) + SMALL(1) : SMALL(1) - 1;
+    return slice(TEXT(0), first, call->count > 2 ? first + SMALL(2) : INT64_MAX);
+}
+
+KERNEL(side, 2) {
+    return call->variant == LEFT ? slice(TEXT(0), 0, SMALL(1))
+                                 : slice(TEXT(0), characters(TEXT(0)) - SMALL(1), INT64_MAX);
+}
+
+/* May write 16 bytes too many, as the arena allows. */
+static inline char *put(char *out, Record text) {
+    if (text.size > 0 && text.size <= 16)
+        memmove(out, text.data, 16);
+    else
+        memcpy(out, text.data, text.size);
+    return out + text.size;
+}
+
+/* With the variant, a null is passed over. */
+KERNEL(concatenate, LENIENT) {
+    size_t size = 0;
+    bool null = false;
+    for (unsigned i = 0; i < call->count; i++) {
+        if (ARG(i).mark == TRANCHE_BAD)
+            return ARG(i);
+        null |= ARG(i).mark;
+        size += ARG(i).size;
+    }
+    if ((null && !call->variant) || size > TEXT_BYTES_MAX)
+        return size > TEXT_BYTES_MAX ? text_too_long(call->arena) : CELL_NULL;
+    char *start = arena_room(call->arena, size), *out = start;
+    for (unsigned i = 0; i < call->count; i++)
+        out = put(out, TEXT(i));
+    call->arena->at = out;
+    return cell_text(start, size);
+}
+
+static inline Record after(Record text, const char *found, size_t size) {
+    return (Record){found + size, text.size - (size_t)(found - text.data) - size};
+}
+
+KERNEL(replace, 3) {
+    Record text = TEXT(0), old = TEXT(1), rest = text;
+    size_t count = 0;
+    for (const char *at; old.size > 0 && (at = text_find(rest, old)); count++)
+        rest = after(rest, at, old.size);
+    size_t size = text.size - count * old.size + count * TEXT(2).size;
+    if (count == 0 || size > TEXT_BYTES_MAX)
+        return count ? text_too_long(call->arena) : cell_text(text.data, text.size);
+    char *start = arena_room(call->arena, size), *out = start;
+    for (rest = text; count > 0; count--) {
+        const char *at = text_find(rest, old);
+        out = put(put(out, (Record){rest.data, (size_t)(at - rest.data)}), TEXT(2));
+        rest = after(rest, at, old.size);
+    }
+    call->arena->at = put(out, rest);
+    return cell_text(start, size);
+}
+
+KERNEL(position, 2) {
+    Record text = TEXT(0);
+    const char *at = text_find(text, TEXT(1));
+    return cell_integer(!at || call->variant ? at != NULL
                                              : 1 + characters((Record){text.data, (size_t)(at - text.data)}));
 }
 
-static Mark has_affix(Call *call) {
-    Record text = call->in[0].text, part = call->in[1].text;
-    return call_give_integer(
-        call,
+KERNEL(has_affix, 2) {
+    Record text = TEXT(0), part = TEXT(1);
+    return cell_integer(
         part.size <= text.size &&
-            find((Record){text.data + (VARIANT == RIGHT ? text.size - part.size : 0), part.size}, part));
+        memcmp(text.data + (call->variant == RIGHT ? text.size - part.size : 0), part.data, part.size) == 0);
 }
 
-static Mark split_part(Call *call) {
-    Record rest = call->in[0].text, separator = call->in[1].text;
-    if (call->in[2].integer < 1 || separator.size == 0)
-        return call_fail(call, "split_part needs a separator, and a part from 1 on");
+KERNEL(split_part, 3) {
+    Record rest = TEXT(0), separator = TEXT(1);
+    if (ARG(2).integer < 1 || separator.size == 0)
+        return cell_bad(call->arena, "split_part needs a separator, and a part from 1 on");
     for (int64_t part = 1;; part++) {
-        const char *at = find(rest, separator);
-        size_t size = at ? (size_t)(at - rest.data) : rest.size;
-        if (part == call->in[2].integer || !at)
-            return give(call, (Record){rest.data, part == call->in[2].integer ? size : 0});
-        rest = (Record){at + separator.size, rest.size - size - separator.size};
+        const char *at = text_find(rest, separator);
+        if (part == ARG(2).integer || !at)
+            return cell_text(rest.data, part != ARG(2).integer ? 0
+                                        : at                   ? (size_t)(at - rest.data)
+                                                               : rest.size);
+        rest = after(rest, at, separator.size);
     }
 }
 
 /* Text that is already longer is kept whole: cutting an id would give a wrong one. */
-static Mark pad(Call *call) {
-    Record text = call->in[0].text, filler = call->count > 2 ? call->in[2].text : (Record){" ", 1};
-    if (characters(filler) != 1 || small(call, 1) > (int64_t)VALUE_BYTES_MAX)
-        return call_fail(call, "%s needs one character to fill with, and a length of at most %zu",
-                         call->term->function->name, VALUE_BYTES_MAX);
-    GString *result = g_string_new(NULL);
-    record_append(result, VARIANT == RIGHT ? text : (Record){0});
-    for (int64_t count = characters(text); count < small(call, 1); count++)
-        record_append(result, filler);
-    record_append(result, VARIANT == LEFT ? text : (Record){0});
-    return call_give_text(call, g_string_free(result, false));
-}
-
-/* Going back only to the last "%" is enough, so no pattern takes exponential time. */
-static bool like_matches(Record text, const char *pattern) {
-    const char *after_any = NULL;
-    size_t at = 0, resume = 0;
-    while (at < text.size) {
-        bool escaped = *pattern == '\\' && pattern[1];
-        if (*pattern == '%') {
-            after_any = ++pattern;
-            resume = at;
-        } else if (*pattern == '_' || (*pattern && pattern[escaped] == text.data[at])) {
-            at = *pattern == '_' ? next_character(text, at) : at + 1;
-            pattern += 1 + escaped;
-        } else if (after_any) {
-            pattern = after_any;
-            at = resume = next_character(text, resume);
-        } else
-            return false;
-    }
-    return !pattern[strspn(pattern, "%")];
-}
-
-static Mark like(Call *call) {
-    if (!VARIANT)
-        return call_give_integer(call, like_matches(call->in[0].text, call_string(call, 1)));
-    g_autofree char *valid_text = g_utf8_make_valid(call_string(call, 0), -1),
-                    *valid_pattern = g_utf8_make_valid(call_string(call, 1), -1);
-    g_autofree char *text = g_utf8_strdown(valid_text, -1), *pattern = g_utf8_strdown(valid_pattern, -1);
-    return call_give_integer(call, like_matches((Record){text, strlen(text)}, pattern));
-}
-
-enum {
-    REGEX_TEST,
-    REGEX_EXTRACT,
-    REGEX_REPLACE,
-};
-
-static Mark regex(Call *call) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GMatchInfo) match = NULL;
-    const char *text = call_string(call, 0), *pattern = call_string(call, 1);
-    if (!g_utf8_validate(text, -1, NULL) || !g_utf8_validate(pattern, -1, NULL))
-        return call_fail(call, "a regular expression needs UTF-8 text");
-    if (!call->regex || !streq(g_regex_get_pattern(call->regex), pattern)) {
-        g_clear_pointer(&call->regex, g_regex_unref);
-        if (!(call->regex = g_regex_new(pattern, 0, 0, &error)))
-            return call_fail(call, "%s", error->message);
-    }
-    char *replaced = VARIANT == REGEX_REPLACE
-                         ? g_regex_replace(call->regex, text, -1, 0, call_string(call, 2), 0, &error)
-                         : NULL;
-    bool found = VARIANT != REGEX_REPLACE && g_regex_match_full(call->regex, text, -1, 0, 0, &match, &error);
-    if (error || replaced)
-        return error ? call_fail(call, "%s", error->message) : call_give_text(call, replaced);
-    if (VARIANT == REGEX_TEST)
-        return call_give_integer(call, found);
-    char *group = found ? g_match_info_fetch(match, call->count > 2 ? (int)MAX(small(call, 2), 0) : 0) : NULL;
-    return group ? call_give_text(call, group) : MARK_NULL;
-}
-
-int regex_check(const Term *call, Fault *fault) {
-    const Term *pattern = call->function->kernel == regex ? call->arguments->pdata[1] : NULL;
-    if (!pattern || pattern->function || pattern->slot >= 0 || pattern->type != TRANCHE_STRING)
-        return 0;
-    g_autoptr(GError) error = NULL;
-    g_autofree char *text =
-        g_utf8_make_valid(pattern->constant.text.data, (gssize)pattern->constant.text.size);
-    g_autoptr(GRegex) compiled = g_regex_new(text, 0, 0, &error);
-    return compiled ? 0 : fault_invalid(fault, "%s", error->message);
+KERNEL(pad, VARIADIC) {
+    static const char blank[TRANCHE_PADDING] = " ";
+    Record text = TEXT(0), filler = call->count > 2 ? TEXT(2) : (Record){blank, 1};
+    if (characters(filler) != 1 || filler.size > 4 || SMALL(1) > (int64_t)VALUE_BYTES_MAX)
+        return cell_bad(call->arena, "%s needs one character to fill with, and a length of at most %zu",
+                        call->term->function->name, VALUE_BYTES_MAX);
+    size_t missing = (size_t)MAX(SMALL(1) - characters(text), 0);
+    char *start = arena_room(call->arena, text.size + missing * filler.size);
+    char *out = call->variant == RIGHT ? put(start, text) : start;
+    while (missing-- > 0)
+        out = put(out, filler);
+    call->arena->at = call->variant == LEFT ? put(out, text) : out;
+    return cell_text(start, (size_t)(call->arena->at - start));
 }
 
 enum {
@@ -227,31 +206,28 @@ enum {
     PATH_EXTENSION,
 };
 
-static Mark path_part(Call *call) {
-    if (VARIANT == PATH_FOLDER)
-        return call_give_text(call, g_path_get_dirname(call_string(call, 0)));
-    g_autofree char *base = call->in->text.size ? g_path_get_basename(call_string(call, 0)) : g_strdup("");
-    const char *dot = *base ? strrchr(base + 1, '.') : NULL;
-    if (VARIANT == PATH_EXTENSION)
-        return call_give_text(call, g_strdup(dot ? dot + 1 : ""));
-    return call_give_text(call,
-                          g_strndup(base, VARIANT == PATH_STEM && dot ? (size_t)(dot - base) : strlen(base)));
+KERNEL(path_part, 1) {
+    if (call->variant == PATH_FOLDER)
+        return text_taken(call->arena, g_path_get_dirname(STRING(0)));
+    Cell base = ARG(0).size ? text_taken(call->arena, g_path_get_basename(STRING(0))) : ARG(0);
+    const char *dot = base.size && !base.mark ? strrchr(base.text + 1, '.') : NULL;
+    if (call->variant == PATH_EXTENSION)
+        return dot ? cell_text(dot + 1, strlen(dot + 1)) : cell_text(NULL, 0);
+    return call->variant == PATH_STEM && dot ? cell_text(base.text, (size_t)(dot - base.text)) : base;
 }
 
-static Mark file_fact(Call *call) {
+KERNEL(file_fact, 1) {
     struct stat status;
-    const char *path = call_string(call, 0);
+    const char *path = STRING(0);
     bool exists = stat(path, &status) == 0;
     if (!exists && errno != ENOENT && errno != ENOTDIR)
-        return call_fail(call, "cannot look at %.300s: %s", path, g_strerror(errno));
-    return !VARIANT ? call_give_integer(call, exists)
-           : exists ? call_give_integer(call, status.st_size)
-                    : MARK_NULL;
+        return cell_bad(call->arena, "cannot look at %.300s: %s", path, g_strerror(errno));
+    return !call->variant ? cell_integer(exists) : exists ? cell_integer(status.st_size) : CELL_NULL;
 }
 
 const Function text_functions[] = {
     {"||", "aa>s", concatenate},
-    {"concat", "a*>s", concatenate, .lenient = true},
+    {"concat", "a*>s", concatenate, true},
     {"length", "s>i", length},
     {"lower", "s>s", change_case, false},
     {"upper", "s>s", change_case, true},
@@ -272,13 +248,6 @@ const Function text_functions[] = {
     {"lpad", "ais>s", pad, LEFT},
     {"rpad", "ai>s", pad, RIGHT},
     {"rpad", "ais>s", pad, RIGHT},
-    {"like", "ss>b", like},
-    {"ilike", "ss>b", like, true},
-    {"regexp", "ss>b", regex, REGEX_TEST},
-    {"regexp_matches", "ss>b", regex, REGEX_TEST},
-    {"regexp_extract", "ss>s", regex, REGEX_EXTRACT},
-    {"regexp_extract", "ssi>s", regex, REGEX_EXTRACT},
-    {"regexp_replace", "sss>s", regex, REGEX_REPLACE},
     {"dirname", "s>s", path_part, PATH_FOLDER},
     {"basename", "s>s", path_part, PATH_BASE},
     {"stem", "s>s", path_part, PATH_STEM},

@@ -6,11 +6,14 @@
 #define IMPOSSIBLE 1000
 
 static const Function *const function_lists[] = {logic_functions, number_functions, text_functions,
-                                                 time_functions};
+                                                 pattern_functions, time_functions};
 
 Term *term_new(Expr *expr, TrancheType type) {
     Term *term = g_new(Term, 1);
-    *term = (Term){.type = type, .slot = -1};
+    *term = (Term){.type = type,
+                   .slot = -1,
+                   .index = expr->terms->len,
+                   .constant.mark = type == TYPE_NULL ? TRANCHE_NULL : TRANCHE_VALUE};
     g_ptr_array_add(expr->terms, term);
     return term;
 }
@@ -26,14 +29,6 @@ static bool is_constant(const Term *term) {
     return !term->function && term->slot < 0;
 }
 
-static bool is_number(TrancheType type) {
-    return type == TRANCHE_INTEGER || type == TRANCHE_DECIMAL || type == TRANCHE_FLOAT;
-}
-
-static bool is_time(TrancheType type) {
-    return type == TRANCHE_DATE || type == TRANCHE_TIMESTAMP;
-}
-
 static const char *name_of(TrancheType type) {
     return type == TYPE_NULL ? "null" : type_name(type);
 }
@@ -42,23 +37,20 @@ Term *term_cast(Expr *expr, Term *term, TrancheType type, Fault *fault) {
     TrancheType from = term->type;
     if (from == TYPE_NULL || (from == type && !term->loose))
         return term;
-    bool numeric = (is_number(from) || from == TRANCHE_BOOLEAN) && is_number(type);
-    if (from != TRANCHE_STRING && type != TRANCHE_STRING && !numeric && !(is_time(from) && is_time(type))) {
-        fault_write(fault, FAULT_INVALID, "a %s cannot become a %s", name_of(from), name_of(type));
-        return NULL;
-    }
     Term *cast = term_apply(expr, &cast_function, type);
     g_ptr_array_add(cast->arguments, term);
+    if (converter_init(&cast->converter, from, type, NULL, &expr->arena, fault) < 0)
+        return NULL;
+    cast->converter.in_expression = true;
     if (!is_constant(term))
         return cast;
     /* Now, so that a wrong date is found before anything runs. */
-    Column value = expr_evaluate(&(Expr){.root = cast}, NULL, 1, expr->arena);
-    if (value.marks[0] == MARK_ERROR) {
-        fault_write(fault, FAULT_INVALID, "%s", value.cells[0].text.data);
+    cells_convert(&cast->converter, &term->constant, &cast->constant, 1, &expr->arena);
+    if (cast->constant.mark == TRANCHE_BAD) {
+        fault_write(fault, FAULT_INVALID, "%s", cast->constant.text);
         return NULL;
     }
     cast->function = NULL;
-    cast->constant = value.cells[0];
     return cast;
 }
 
@@ -68,8 +60,8 @@ static int cost_of(const Term *term, TrancheType type) {
         return 0;
     if (term->loose)
         return type == TRANCHE_DECIMAL ? 3 : type == TRANCHE_INTEGER ? 5 : 6;
-    bool widens = term->type < type &&
-                  ((is_number(term->type) && is_number(type)) || (is_time(term->type) && is_time(type)));
+    bool widens = term->type < type && ((type_is_number(term->type) && type_is_number(type)) ||
+                                        (type_is_time(term->type) && type_is_time(type)));
     return widens ? (int)(type - term->type) : IMPOSSIBLE;
 }
 
@@ -124,7 +116,10 @@ static Term *refuse_call(const char *name, bool known, Term *const *arguments, u
         for (const Function *function = function_lists[i]; function->name; function++)
             suggestion_offer(&suggestion, function->name);
     if (known)
-        fault_write(fault, FAULT_INVALID, "%s does not take (%s)", name, types->str);
+        fault_write(fault, FAULT_INVALID, "%s does not take (%s)%s", name, types->str,
+                    strstr(types->str, "string")
+                        ? "; a string stays one until it is declared or CAST as another type"
+                        : "");
     else
         fault_write(fault, FAULT_INVALID, "there is no function %.80s%s", name, suggestion.text);
     return NULL;
@@ -171,7 +166,9 @@ Term *term_call(Expr *expr, const char *name, Term *const *arguments, unsigned c
             return NULL;
         g_ptr_array_add(term->arguments, argument);
     }
-    return regex_check(term, fault) < 0 ? NULL : term;
+    if (strchr(best->signature, 'T') || strchr(best->signature, 'D'))
+        term->converter.zone = zone_get(NULL);
+    return pattern_prepare(term, fault) < 0 ? NULL : term;
 }
 
 Term *term_case(Expr *expr, GPtrArray *parts, Fault *fault) {
@@ -205,8 +202,8 @@ int expr_make_condition(Expr *expr, Fault *fault) {
     return root ? 0 : -EINVAL;
 }
 
-TrancheType expr_type(const Expr *expr) {
-    return expr->root->type;
+Binding expr_binding(const Expr *expr) {
+    return (Binding){expr->root->type, expr->root->loose};
 }
 
 Binding binding_for(TrancheType declared) {

@@ -104,50 +104,41 @@ const char *formula_constant(const Formula *formula) {
     return first->expr ? NULL : first->before;
 }
 
-static Column *inputs_read(const Formula *formula, FormulaReader *read, void *data, Arena *arena) {
+Binding formula_binding(const Formula *formula) {
+    const Expr *expr = g_array_index(formula->parts, Part, 0).expr;
+    return expr ? expr_binding(expr) : binding_for(TRANCHE_STRING);
+}
+
+static const Cell **inputs_read(const Formula *formula, FormulaReader *read, void *data, Arena *arena) {
     unsigned count = formula->references->len;
-    Column *inputs = g_new(Column, count);
-    Cell *cells = g_new0(Cell, count);
-    uint8_t *marks = g_new(uint8_t, count);
+    const Cell **inputs = arena_array(arena, const Cell *, count);
+    Cell *cells = arena_array(arena, Cell, count);
     for (unsigned i = 0; i < count; i++) {
         const Reference *reference = &g_array_index(formula->references, Reference, i);
-        char *text = g_strdup(read(data, reference));
-        g_ptr_array_add(arena, text);
-        marks[i] = !text ? MARK_NULL
-                   : cell_parse(reference->binding.type, (Record){text, strlen(text)}, &cells[i])
-                       ? MARK_VALUE
-                       : MARK_ERROR;
-        if (marks[i] == MARK_ERROR) {
-            cells[i].text.data =
-                g_strdup_printf("\"%.80s\" is not a valid %s", text, type_name(reference->binding.type));
-            g_ptr_array_add(arena, (char *)cells[i].text.data);
-        }
-        inputs[i] = (Column){&cells[i], &marks[i]};
+        cells[i] = cell_parse(arena, reference->binding.type, read(data, reference));
+        inputs[i] = &cells[i];
     }
-    g_ptr_array_add(arena, cells);
-    g_ptr_array_add(arena, marks);
-    g_ptr_array_add(arena, inputs);
     return inputs;
 }
 
 int formula_evaluate(const Formula *formula, FormulaReader *read, void *data, const char *escape,
                      GString *out, Fault *fault) {
-    g_autoptr(GPtrArray) arena = arena_new();
-    const Column *inputs = inputs_read(formula, read, data, arena);
+    g_auto(Arena) arena = {0};
+    const Cell **inputs = formula->references->len ? inputs_read(formula, read, data, &arena) : NULL;
     ARRAY_FOREACH(Part, part, formula->parts) {
         size_t start = g_string_append(out, part->before)->len;
-        Column value = part->expr ? expr_evaluate(part->expr, inputs, 1, arena) : (Column){0};
-        if (!value.marks)
+        if (!part->expr)
             continue;
-        if (value.marks[0] == MARK_ERROR)
-            return fault_invalid(fault, "%.200s: %s", part->written, value.cells[0].text.data);
+        Cell value = *expr_evaluate(part->expr, inputs, 1, &arena);
+        if (value.mark == TRANCHE_BAD)
+            return fault_invalid(fault, "%.200s: %s", part->written, value.text);
         /* Within a longer text, a missing value would make "rm -r /srv/${DIR}" of it. */
         bool alone = formula->bare || (formula->parts->len == 2 && !*part->before && !*part[1].before);
-        if (value.marks[0] == MARK_NULL)
+        if (value.mark == TRANCHE_NULL)
             return alone ? 0
                          : fault_invalid(fault, "%.200s has no value; coalesce() can give it one",
                                          part->written);
-        cell_append(out, expr_type(part->expr), &value.cells[0]);
+        cell_append(out, expr_binding(part->expr).type, value);
         for (size_t at = start; escape && at < out->len; at++)
             if (strchr(escape, out->str[at]))
                 g_string_insert_c(out, (gssize)at++, '\\');

@@ -35,6 +35,9 @@ void formula_free(Formula *formula);
 /* The text, if there is nothing to fill in. */
 const char *formula_constant(const Formula *formula);
 
+/* The type of a bare expression. */
+Binding formula_binding(const Formula *formula);
+
 /* Gives the text of a value, or NULL for null. */
 typedef const char *FormulaReader(void *data, const Reference *reference);
 /* Gives 1 with a value in `out`, or 0 for null. `escape` is characters to put a backslash before in what is

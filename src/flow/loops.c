@@ -31,13 +31,13 @@ static int list_range(const char *text, int64_t most, GString *items, Fault *fau
     g_autoptr(GString) item = g_string_new(NULL);
     for (const TrancheType *type = (const TrancheType[]){TRANCHE_INTEGER, TRANCHE_DATE, 0};
          *type && g_strv_length(ends) == 2; type++) {
-        Cell from, to;
-        if (!cell_parse(*type, (Record){ends[0], strlen(ends[0])}, &from) ||
-            !cell_parse(*type, (Record){ends[1], strlen(ends[1])}, &to))
+        g_auto(Arena) arena = {0};
+        Cell from = cell_parse(&arena, *type, ends[0]), to = cell_parse(&arena, *type, ends[1]);
+        if (from.mark || to.mark)
             continue;
         /* One more than may be is enough to be refused. */
         for (int64_t count = 0; count <= most && (__int128)from.integer + count <= to.integer; count++) {
-            cell_append(g_string_truncate(item, 0), *type, &(Cell){.integer = from.integer + count});
+            cell_append(g_string_truncate(item, 0), *type, cell_integer(from.integer + count));
             record_put(items, "value", item->str);
         }
         return 0;

@@ -133,6 +133,8 @@ static bool is_after_failure(const Step *step) {
 int reference_resolve(const Place *place, const char *name, Reference *reference, Fault *fault) {
     const char *dot = strchr(name, '.'), *field = dot ? dot + 1 : "";
     bool item = streq(name, "item");
+    if (*name == '$')
+        return fault_invalid(fault, "an expression needs no ${...} within it");
     if (g_str_has_prefix(name, "steps."))
         return resolve_step(place, field, reference, fault);
     if ((item || streq(name, "index")) && is_in_turn(place, item))

@@ -5,7 +5,6 @@
 #include "common/times.h"
 
 #define CLEANUP_TIME (5 * MINUTE)
-#define RETRY_DELAY_MAX HOUR
 #define ROLLBACK_INDEX 0xfffff
 
 static Outcome (*const runners[])(Frame *) = {
@@ -226,7 +225,7 @@ static Outcome step_try(Frame *frame) {
             tries >= times || !wants_retry(retry, &outcome) || frame_is_halted(frame, &halt))
             return outcome;
 
-        Usec pause = MAX(delay, MIN(delay << MIN(tries, 12), RETRY_DELAY_MAX));
+        Usec pause = retry_delay(delay, tries);
         g_autofree char *note =
             g_strdup_printf("%s; trying again in %s", outcome.message, span_phrase(pause).text);
         frame->flow->host->log(step->name, TRANCHE_WARNING, note);

@@ -131,6 +131,7 @@ int step_keep_outputs(const Frame *frame, Record outputs, Fault *fault) {
     for (unsigned i = 0; i < node_count(declared); i++)
         g_string_append_printf(typed, "|%s:%s", node_at(declared, i)->key, node_at(declared, i)->text);
     g_auto(GStrv) list = g_strsplit(typed->str, "|", -1);
+    g_auto(Arena) arena = {0};
     for (char **name = list; *name; name++) {
         char *colon = strchr(*name, ':');
         if (!colon)
@@ -140,7 +141,7 @@ int step_keep_outputs(const Frame *frame, Record outputs, Fault *fault) {
         TrancheType type = binding_for((TrancheType)MAX(type_from_name(colon + 1), 0)).type;
         if (!value && declared)
             return fault_invalid(fault, "it did not give its output %s", *name);
-        if (value && !cell_parse(type, (Record){value, strlen(value)}, &(Cell){0}))
+        if (cell_parse(&arena, type, value).mark == TRANCHE_BAD)
             return fault_invalid(fault, "its output %s is \"%.80s\", which is not a valid %s", *name, value,
                                  type_name(type));
     }

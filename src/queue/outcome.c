@@ -2,11 +2,11 @@
 
 #include "common/bounds.h"
 #include "common/text.h"
+#include "common/times.h"
 #include "queue/approvals.h"
 #include "queue/locks.h"
 #include "queue/steps.h"
 
-#define RETRY_DELAY_MAX HOUR
 /* Work that brings its worker or machine down must not do so for ever. */
 #define CUT_OFFS_MAX 20
 #define LAUNCHES_MAX 4
@@ -80,10 +80,8 @@ static bool schedule_retry(Batch *batch) {
     Record request = record_of(batch->request);
     if (batch->failures >= record_number(request, "retry", 0))
         return false;
-    Usec first = value_integer(TRANCHE_DURATION, record_get(request, "retry-delay") ?: "1s"), delay = first;
-    for (int64_t i = 0; i < batch->failures && delay < RETRY_DELAY_MAX; i++)
-        delay *= 2;
-    batch->not_before = g_get_real_time() + MAX(first, MIN(delay, RETRY_DELAY_MAX));
+    Usec first = value_integer(TRANCHE_DURATION, record_get(request, "retry-delay") ?: "1s");
+    batch->not_before = g_get_real_time() + retry_delay(first, batch->failures);
     batch->failures++;
     batch->round = batch->attempt;
     return true;

@@ -13,16 +13,16 @@ static char *results(const char *text) {
     Fault fault;
     if (expr_compile(text, NULL, bind_n, NULL, &expr, &fault) < 0)
         return g_strconcat("refused: ", fault.text, NULL);
-    g_autoptr(GPtrArray) arena = arena_new();
-    Column n = {(Cell[]){{0}, {4}, {0}}, (uint8_t[]){MARK_VALUE, MARK_VALUE, MARK_NULL}};
-    Column column = expr_evaluate(expr, &n, 3, arena);
+    g_auto(Arena) arena = {0};
+    const Cell n[] = {cell_integer(0), cell_integer(4), CELL_NULL};
+    const Cell *cells = expr_evaluate(expr, (const Cell *[]){n}, 3, &arena);
     GString *out = g_string_new(NULL);
     for (int row = 0; row < 3; row++) {
         g_string_append(out, row ? " " : "");
-        if (column.marks[row] == MARK_VALUE)
-            cell_append(out, expr_type(expr), &column.cells[row]);
+        if (cells[row].mark == TRANCHE_VALUE)
+            cell_append(out, expr_binding(expr).type, cells[row]);
         else
-            g_string_append(out, column.marks[row] == MARK_NULL ? "NULL" : "ERROR");
+            g_string_append(out, cells[row].mark == TRANCHE_NULL ? "NULL" : "ERROR");
     }
     return g_string_free(out, false);
 }

@@ -22,7 +22,7 @@ extern "C" {
 
 #define TRANCHE_ABI 1
 
-/* One run of a job or of a task, or one trigger. */
+/* One run of a job or of a task, one trigger, or one copy of a stage. */
 typedef struct TrancheContext TrancheContext;
 /* A list or a map in the steps that a job builds. It has the keys of a job file: see tranche.job(5). */
 typedef struct TrancheNode TrancheNode;
@@ -62,8 +62,15 @@ enum {
 
 enum {
     TRANCHE_REQUIRED = 1 << 0,
-    TRANCHE_LIST = 1 << 1,       /* may be given several times */
-    TRANCHE_WRITES_INTO = 1 << 2 /* a folder that the job puts files in */
+    TRANCHE_LIST = 1 << 1,        /* may be given several times */
+    TRANCHE_WRITES_INTO = 1 << 2, /* a folder that the job puts files in */
+    /* For the settings of stages. */
+    TRANCHE_MAP = 1 << 3,         /* NAME: VALUE pairs */
+    TRANCHE_EXPRESSION = 1 << 4,  /* for tranche_expression(); nothing is filled into its text */
+    TRANCHE_SQL = 1 << 5,         /* each ${...} becomes a placeholder: $1, $2 and so on */
+    TRANCHE_PATTERN = 1 << 6,     /* for glob(3); what is filled into a longer text is escaped */
+    TRANCHE_NAMES_PORTS = 1 << 7, /* the names of this map are further outputs */
+    TRANCHE_WRITES_FILE = 1 << 8  /* a file that no other stage may write too */
 };
 
 /* A parameter of a job, or a setting of a trigger. An array of them ends with a NULL name. */
@@ -152,6 +159,8 @@ typedef struct TranchePlugin {
     const TrancheTrigger *triggers;
     uint32_t task_size;
     const TrancheTask *tasks;
+    uint32_t stage_size, port_size;
+    const struct TrancheStage *stages; /* see stage.h */
 } TranchePlugin;
 
 #ifdef __cplusplus
@@ -198,6 +207,7 @@ typedef struct TrancheHost {
     void (*note)(TrancheContext *, const char *name, const char *value);
     void (*ask_approval)(TrancheContext *, const char *message, const char *group, int64_t expires);
     TrancheNode *(*node_add)(TrancheNode *parent, const char *key, char kind, const char *text);
+    const struct TrancheStageHost *stages;
 } TrancheHost;
 
 #define TRANCHE_HOST(context) (*(const TrancheHost *const *)(context))
@@ -300,7 +310,7 @@ static inline int32_t tranche_state_swap(TrancheContext *context, const char *ke
     return TRANCHE_HOST(context)->state_swap(context, key, expected, value);
 }
 
-/* For tasks. */
+/* For tasks; the first three also for stages. */
 
 /* Stores the step's own data, and returns when that is durable. */
 static inline void tranche_checkpoint(TrancheContext *context, const char *data) {
