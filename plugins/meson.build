@@ -4,3 +4,4 @@ stock_plugin_options = plugin_options + {'install': true, 'install_dir': plugind
 
 subdir('checksum')
 subdir('files')
+subdir('formats')

@@ -98,25 +98,49 @@ expr_sources = files(
     'expr/writing.c',
     'expr/zone.c',
 )
+rows_sources = files(
+    'rows/block.c',
+    'rows/calls.c',
+    'rows/carry.c',
+    'rows/checkpoint.c',
+    'rows/columns.c',
+    'rows/describe.c',
+    'rows/drive.c',
+    'rows/pack.c',
+    'rows/phases.c',
+    'rows/plan.c',
+    'rows/preview.c',
+    'rows/progress.c',
+    'rows/rejects.c',
+    'rows/replay.c',
+    'rows/rowwise.c',
+    'rows/run.c',
+    'rows/viewport.c',
+)
 flow_sources = files(
     'flow/containers.c',
     'flow/flow.c',
     'flow/formula.c',
     'flow/grammar.c',
     'flow/graph.c',
+    'flow/inspect.c',
     'flow/job.c',
     'flow/keys.c',
     'flow/ledger.c',
     'flow/loops.c',
     'flow/node.c',
+    'flow/pipelines.c',
+    'flow/plan.c',
     'flow/reference.c',
     'flow/schema.c',
+    'flow/stages.c',
     'flow/step.c',
     'flow/steps.c',
     'flow/tasks.c',
     'flow/triggers.c',
     'flow/values.c',
     'flow/waiting.c',
+    'flow/wiring.c',
     'flow/yaml.c',
 )
 worker_sources = files(
@@ -131,6 +155,7 @@ worker_sources = files(
     'worker/notebook.c',
     'worker/output.c',
     'worker/outputs.c',
+    'worker/pipeline.c',
     'worker/plugin.c',
     'worker/serve.c',
     'worker/spawn.c',
@@ -150,6 +175,7 @@ ctl_sources = files(
     'ctl/local.c',
     'ctl/logs.c',
     'ctl/main.c',
+    'ctl/preview.c',
     'ctl/print.c',
     'ctl/queue.c',
     'ctl/request.c',
@@ -175,9 +201,10 @@ expr = declare_dependency(
     link_with: static_library('expr', expr_sources, dependencies: [common, maths, pcre]),
     dependencies: common,
 )
+rows = declare_dependency(link_with: static_library('rows', rows_sources, dependencies: expr), dependencies: expr)
 flow = declare_dependency(
-    link_with: static_library('flow', flow_sources, dependencies: [expr, yaml]),
-    dependencies: expr,
+    link_with: static_library('flow', flow_sources, dependencies: [rows, yaml]),
+    dependencies: rows,
 )
 
 foreach name, parts : {

@@ -14,6 +14,7 @@ typedef enum {
     KIND_JOB,
     KIND_TRIGGER,
     KIND_TASK,
+    KIND_STAGE,
     KIND_COUNT,
 } Kind;
 
@@ -23,7 +24,8 @@ typedef struct {
     uint32_t flags;
     const TrancheParam *params; /* NULL for the job "command", which takes any */
     const char *plugin;         /* the file; NULL if it is built in, or a job file */
-    const char *passes;         /* a trigger's values, as "A|B"; or a task's outputs, as "A:TYPE|B:TYPE" */
+    const char
+        *passes; /* a trigger's values, as "A|B"; a task's outputs or a stage's ports, as "A:KIND|B:KIND" */
 
     /* Of a job file. */
     const char *user; /* whom it runs as, or NULL */

@@ -58,6 +58,8 @@
 /* Of the engine, for a step. */
 #define CALL_TASK "task"
 #define CALL_ROLLBACK "rollback"
+#define CALL_PIPELINE "pipeline" /* with "kept", its process stays for more */
+#define CALL_SETTLE "settle"     /* to such a process: perhaps "failed", and again "kept" */
 
 static inline GString *message_new(const char *kind) {
     GString *message = g_string_sized_new(255);

@@ -209,3 +209,9 @@ Phrase time_iso(Usec time) {
     }
     return phrase;
 }
+
+char *progress_text(int64_t rows, int64_t rate, Usec left) {
+    return g_strdup_printf(left < 0 ? "%" PRId64 " rows read, %" PRId64 " rows/s"
+                                    : "%" PRId64 " rows read, %" PRId64 " rows/s, about %s left",
+                           rows, rate, span_phrase((left + SECOND) / SECOND * SECOND).text);
+}

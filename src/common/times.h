@@ -30,6 +30,8 @@ typedef struct {
 } Phrase;
 
 Phrase span_phrase(Usec span);
+/* How far a pipeline has got. `left` is below 0 if it is not known. */
+char *progress_text(int64_t rows, int64_t rate, Usec left);
 /* "2027-01-31 22:00:00 CET" */
 Phrase time_phrase(Usec time);
 /* "2027-01-31T21:00:00Z", with a fraction if there is one. */

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "ctl/json.h"
 #include "ctl/local.h"
+#include "ctl/preview.h"
 #include "ctl/request.h"
 
 static json_t *json_shown(const char *text) {
@@ -76,6 +77,10 @@ static int inspect(Ctl *ctl, const char *call, GString **answer, unsigned *probl
         return -EINVAL;
     /* It may be about to be. */
     record_put(question, "installed", "true");
+    record_put(question, "columns", streq(call, "preview") ? NULL : "true");
+    for (const char *const *flag = (const char *[]){"step", "stage", "rows", NULL};
+         streq(call, "preview") && *flag; flag++)
+        record_put(question, *flag, ctl_value(ctl, *flag));
     return local_ask(ctl, question, answer, problems);
 }
 
@@ -98,6 +103,16 @@ static int verb_graph(Ctl *ctl) {
         return -EINVAL;
     const char *graph = record_get(record_of(answer), "text");
     return graph ? fputs(graph, stdout) < 0 : fault_invalid(&ctl->fault, "only a job file has a graph");
+}
+
+static int verb_preview(Ctl *ctl) {
+    g_autoptr(GString) answer = NULL;
+    if (inspect(ctl, "preview", &answer, NULL) < 0)
+        return -EINVAL;
+    if (!record_get(record_of(answer), "heading"))
+        return fault_invalid(&ctl->fault, "there are no columns to show");
+    preview_print(ctl, record_of(answer));
+    return 0;
 }
 
 static int verb_schema(Ctl *ctl) {
@@ -123,13 +138,23 @@ static const TrancheParam check_flags[] = {
     {0},
 };
 
+static const TrancheParam preview_flags[] = {
+    PARAMS_FLAG,
+    {"stage", TRANCHE_STRING, .description = "STAGE or STAGE.PORT, by name, type or number; else the last"},
+    {"step", TRANCHE_STRING, .description = "The pipeline step, if not the first"},
+    {"rows", TRANCHE_INTEGER, 0, "How many rows (10)", .min = 1, .max = 10000},
+    {0},
+};
+
 const Verb run_verbs[] = {
     {"run", "[OPTIONS] JOB|FILE.yaml [KEY=VALUE...] | [KEY=VALUE...] -- COMMAND [ARG...]",
      "Run a job here and now, with no queue", verb_run, 0, ANY_NUMBER, run_flags, .takes_command = true},
     {"check", "FILE.yaml [KEY=VALUE...]", "Report all that is wrong with a job file", verb_check, 1,
      ANY_NUMBER, .flags = check_flags},
-    {"graph", "FILE.yaml", "Write a job file's steps as Graphviz", verb_graph, 1, ANY_NUMBER,
-     .flags = check_flags},
+    {"preview", "FILE.yaml [KEY=VALUE...]", "Show a stage's columns and first rows, and write nothing",
+     verb_preview, 1, ANY_NUMBER, .flags = preview_flags},
+    {"graph", "FILE.yaml [KEY=VALUE...]", "Write a job file's steps and stages as Graphviz", verb_graph, 1,
+     ANY_NUMBER, .flags = check_flags},
     {"schema", "", "Write the JSON Schema of job files", verb_schema},
     {0},
 };

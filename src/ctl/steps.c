@@ -32,6 +32,11 @@ static char *step_detail(json_t *step) {
     if (streq(json_text(step, "decision"), "approved"))
         g_string_append_printf(detail, "%sapproved by %s%s%s", detail->len ? "; " : "",
                                json_text(step, "approver"), *comment ? ": " : "", comment);
+    if (streq(json_text(step, "status"), "running") && json_object_get(step, "rows")) {
+        g_string_free(detail, true);
+        return progress_text(json_int(step, "rows"), json_int(step, "rows_per_second"),
+                             json_object_get(step, "left_usec") ? json_int(step, "left_usec") : -1);
+    }
     json_object_foreach(json_object_get(step, "outputs"), key, value)
         g_string_append_printf(detail, "%s%s=%.200s", detail->len ? " " : "", key,
                                json_string_value(value) ?: "");

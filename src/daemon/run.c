@@ -109,8 +109,13 @@ static GString *order_build(const Run *run, const Batch *batch, const Descriptor
     logs_put_destination(daemon, batch, run->attempt, order);
     record_append(order, record_of(batch->request));
     batch_append_context(daemon->queue, batch, order);
-    if (job->flags & JOB_HAS_STEPS)
+    if (job->flags & JOB_HAS_STEPS) {
+        /* What tells this batch's temporary files from those of any other. */
+        g_autofree char *name =
+            g_strdup_printf("%s %" PRId64 " %" PRId64, daemon->name, run->batch, batch->submitted);
+        record_put(order, "resumable", name);
         catalog_put_offers(daemon->catalog, order);
+    }
     return order;
 }
 

@@ -17,8 +17,9 @@ static void append_step(sd_bus_message *reply, const char *key, const char *stat
         {"error", ".error"}, {"decision", ".decision"}, {"approver", ".approver"}, {"comment", ".comment"},
     };
     static const char *const numbers[][2] = {
-        {"depth", ".depth"},        {"started_at", ".started"},  {"ended_at", ".ended"},
-        {"decided_at", ".decided"}, {"exit_code", ".exit_code"}, {"retries", ".tries"},
+        {"depth", ".depth"},        {"started_at", ".started"},   {"ended_at", ".ended"},
+        {"decided_at", ".decided"}, {"exit_code", ".exit_code"},  {"retries", ".tries"},
+        {"rows", ".rows"},          {"rows_per_second", ".rate"}, {"left_usec", ".left"},
     };
     bus_open(reply, 'a', "{sv}");
     bus_entry_display(reply, "key", key);

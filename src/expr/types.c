@@ -166,6 +166,9 @@ Term *term_call(Expr *expr, const char *name, Term *const *arguments, unsigned c
             return NULL;
         g_ptr_array_add(term->arguments, argument);
     }
+    /* Nothing is known of what comes from a column of unknown type. */
+    for (unsigned i = 0; i < count; i++)
+        term->type = arguments[i]->type == TYPE_NULL && !is_constant(arguments[i]) ? TYPE_NULL : term->type;
     if (strchr(best->signature, 'T') || strchr(best->signature, 'D'))
         term->converter.zone = zone_get(NULL);
     return pattern_prepare(term, fault) < 0 ? NULL : term;

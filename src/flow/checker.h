@@ -28,6 +28,10 @@ Step *build_sequence(Checker *checker, Step *parent, const char *role, Node *hol
 void check_commands(Checker *checker, const Step *step);
 void step_free(Step *step);
 
+/* stages.c and wiring.c */
+void build_pipeline(Checker *checker, Step *step);
+void wire_pipeline(Checker *checker, Step *step);
+
 /* triggers.c */
 void check_triggers(Checker *checker, Node *list);
 /* job.c: takes an entry into `options` if it is a submit option. */

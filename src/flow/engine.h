@@ -29,6 +29,7 @@ typedef struct {
     int64_t round;      /* it rises with each restart; a failure is replayed only within its round */
     GString *approvals; /* "approval" fields, each with fields of its own */
     Usec extended_until;
+    GQueue residents; /* the processes of pipelines, between their runs */
 } Flow;
 
 /* One run of a job: the batch's own, or one that a step calls. */
@@ -94,6 +95,9 @@ void step_skip(const Frame *outer, const Step *step);
 /* Notes a step's end in the ledger. */
 void step_record(const Frame *frame, const Outcome *outcome);
 
+/* For a step of the job itself: this much of it is done. */
+void frame_progress(const Frame *frame, double fraction);
+
 /* waiting.c */
 void flow_enter(void);
 void flow_leave(void);
@@ -131,5 +135,15 @@ Outcome run_exit(Frame *frame);
 Outcome run_set_state(Frame *frame);
 /* Keeps `outputs` ("output" fields) as the step's, checked against those that it declares. */
 int step_keep_outputs(const Frame *frame, Record outputs, Fault *fault);
+/* A "start" with the frame's directory and variables. */
+GString *order_new(const Frame *frame, const char *call);
+/* Stores the step's start, and runs the order. `safe` says that it may go on unasked after a cut-off. */
+Outcome order_perform(Frame *frame, const GString *order, bool safe, bool cleans, Process **kept);
+/* pipelines.c */
+Outcome run_pipeline(Frame *frame);
+/* At the end of any step, for the pipelines within it. */
+void pipelines_settle(Frame *frame, const Outcome *outcome);
+/* Takes the counts and the progress from a pipeline's "ask". */
+void pipeline_note(Frame *frame, Record ask);
 /* flow.c */
 Outcome run_job(Frame *frame);

@@ -14,11 +14,13 @@
 #include <poll.h>
 
 typedef struct Frame Frame;
+typedef struct Process Process;
 
 typedef struct {
     Asker *ask;
-    /* Runs a "start" message to its end, asking frame_must_stop() as it waits, and gives its "result". */
-    GString *(*perform)(Record order, const char *step, Frame *frame);
+    /* Runs a "start" message to its end, asking frame_must_stop() as it waits, and gives its "result".
+     * With `kept`, it goes to that process if there is one; and a process that stays is left there. */
+    GString *(*perform)(Record order, const char *step, Frame *frame, Process **kept);
     /* The steps of a plugin's job. `params` is "param" fields. */
     Node *(*build)(const Descriptor *job, Record params, Fault *fault);
     void (*log)(const char *step, TrancheLevel level, const char *text);

@@ -104,6 +104,11 @@ const char *formula_constant(const Formula *formula) {
     return first->expr ? NULL : first->before;
 }
 
+bool formula_is_alone(const Formula *formula) {
+    const Part *first = &g_array_index(formula->parts, Part, 0);
+    return formula->bare || (formula->parts->len == 2 && !*first->before && !*first[1].before);
+}
+
 Binding formula_binding(const Formula *formula) {
     const Expr *expr = g_array_index(formula->parts, Part, 0).expr;
     return expr ? expr_binding(expr) : binding_for(TRANCHE_STRING);
@@ -133,11 +138,11 @@ int formula_evaluate(const Formula *formula, FormulaReader *read, void *data, co
         if (value.mark == TRANCHE_BAD)
             return fault_invalid(fault, "%.200s: %s", part->written, value.text);
         /* Within a longer text, a missing value would make "rm -r /srv/${DIR}" of it. */
-        bool alone = formula->bare || (formula->parts->len == 2 && !*part->before && !*part[1].before);
         if (value.mark == TRANCHE_NULL)
-            return alone ? 0
-                         : fault_invalid(fault, "%.200s has no value; coalesce() can give it one",
-                                         part->written);
+            return formula_is_alone(formula)
+                       ? 0
+                       : fault_invalid(fault, "%.200s has no value; coalesce() can give it one",
+                                       part->written);
         cell_append(out, expr_binding(part->expr).type, value);
         for (size_t at = start; escape && at < out->len; at++)
             if (strchr(escape, out->str[at]))

@@ -35,6 +35,8 @@ void formula_free(Formula *formula);
 /* The text, if there is nothing to fill in. */
 const char *formula_constant(const Formula *formula);
 
+/* Whether it is one expression, with no text around it. */
+bool formula_is_alone(const Formula *formula);
 /* The type of a bare expression. */
 Binding formula_binding(const Formula *formula);
 

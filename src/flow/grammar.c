@@ -2,6 +2,7 @@
 
 #include "common/bounds.h"
 #include "common/options.h"
+#include "rows/rows.h"
 
 #define TYPES "string|integer|decimal|float|boolean|date|timestamp|bytes|path|duration|choice|secret|size"
 #define OUTPUT_TYPES "string|integer|decimal|float|boolean|date|timestamp"
@@ -78,6 +79,18 @@ static const Key exit_keys[] = {
     {{0}},
 };
 
+const Key stage_keys[] = {
+    {{"name", .description = "For from, messages and previews"}},
+    {{"description", .description = "For people"}},
+    {{"from", .description = "STAGE or STAGE.PORT, if not the stage before"}, .many = LIST},
+    {{"merge", TRANCHE_CHOICE, .description = "How the rows of several sources come in",
+      .choices = "mixed|ordered|priority"}},
+    {{"distribute", TRANCHE_BOOLEAN,
+      .description = "Deal its rows out among its readers, instead of copying them"}},
+    {{"copies", TRANCHE_INTEGER, 0, "How many of it work side by side", .min = 1, .max = COPIES_MAX}},
+    {{0}},
+};
+
 const Key step_keys[] = {
     {{"run", TRANCHE_BYTES, .description = "A command line, as a list"},
      SHAPE_VALUE,
@@ -99,6 +112,7 @@ const Key step_keys[] = {
      SHAPE_EXPRESSION,
      NAMED,
      .makes = STEP_SET_STATE},
+    {{"pipeline", .description = "Stages that rows stream through"}, SHAPE_OWN, .makes = STEP_PIPELINE},
 
     {{"name", .description = "For references, logs and the tree"}},
     {{"description", .description = "For people"}},
@@ -118,7 +132,7 @@ const Key step_keys[] = {
       .choices = OUTPUT_TYPES},
      SHAPE_TEXT,
      NAMED,
-     .only_for = FOR(RUN) | FOR(SHELL) | FOR(JOB)},
+     .only_for = FOR(RUN) | FOR(SHELL) | FOR(JOB) | FOR(PIPELINE)},
     {{"warn-exit", TRANCHE_INTEGER, 0, "Exit codes that count as warnings", .min = 1, .max = 255},
      SHAPE_TEXT,
      LIST,
@@ -140,6 +154,26 @@ const Key step_keys[] = {
      SHAPE_VALUE,
      NAMED,
      .only_for = FOR(JOB)},
+    {{"chunk", .description = "Rows, or a time, from one checkpoint to the next (1s)"},
+     SHAPE_VALUE,
+     .only_for = FOR(PIPELINE)},
+    {{"skip-limit", .description = "How many rows, or what per cent, may be rejected (0)"},
+     SHAPE_VALUE,
+     .only_for = FOR(PIPELINE)},
+    {{"rejects", TRANCHE_PATH, .description = "A file for the rejected rows"},
+     SHAPE_VALUE,
+     .only_for = FOR(PIPELINE)},
+    {{"transient-retries", TRANCHE_INTEGER, 0, "After an error that may pass, such as a busy database (5)",
+      .max = 1000},
+     SHAPE_VALUE,
+     .only_for = FOR(PIPELINE)},
+    {{"memory", TRANCHE_SIZE, 0, "For each stage that holds rows, before it spills (256M)", .min = 64 * KIB,
+      .max = INT64_MAX},
+     SHAPE_VALUE,
+     .only_for = FOR(PIPELINE)},
+    {{"threads", TRANCHE_INTEGER, 0, "If not one for each processor, up to 8", .min = 1, .max = COPIES_MAX},
+     SHAPE_VALUE,
+     .only_for = FOR(PIPELINE)},
     {{0}},
 };
 

@@ -35,6 +35,7 @@ typedef enum {
     STEP_EXIT,
     STEP_JOB,
     STEP_SET_STATE,
+    STEP_PIPELINE,
     STEP_TASK,
 } StepKind;
 
@@ -48,11 +49,11 @@ struct Key {
     unsigned only_for; /* bits of the kinds that may have it; 0 for any */
 };
 
-extern const Key job_keys[], step_keys[], catch_keys[], param_keys[];
+extern const Key job_keys[], step_keys[], stage_keys[], catch_keys[], param_keys[];
 
 const Key *key_find(const Key *keys, const char *name);
 /* A submit option that a job file, or one of its triggers, may set. */
 const TrancheParam *file_option_find(const char *name);
 
-/* `offers` are Descriptor: their step types and trigger types are included. */
+/* `offers` are Descriptor: their step types, stage types and trigger types are included. */
 void schema_write(GString *out, const GArray *offers);

@@ -1,7 +1,9 @@
 /* A job as Graphviz: a box around each container, and arrows in the order of the work. */
-#include "flow/job.h"
+#include "flow/pipeline.h"
 
 #include "common/text.h"
+
+#define COLUMNS_SHOWN 24
 
 typedef struct {
     GString *out, *edges;
@@ -39,7 +41,7 @@ static void put_label(GString *out, const Step *step) {
 }
 
 static bool is_box(const Step *step) {
-    return step->children->len > 0;
+    return step->children->len > 0 || step->stages->len > 0;
 }
 
 /* A container has a point at each end. */
@@ -69,6 +71,61 @@ static void put_edges(Graph *graph, const Step *step) {
     }
 }
 
+static void put_ports(GString *out, char *const *names, char side, const char *more) {
+    g_string_append_c(out, '{');
+    for (char *const *name = names; *name; name++)
+        g_string_append_printf(out, "%s<%c%s> %s", name == names ? "" : "|", side, *name, *name);
+    g_string_append_printf(out, more ? "%s<o%s> %s}" : "}", *names ? "|" : "", more, more);
+}
+
+/* Its inputs, its name, the columns that it gives or writes, and its outputs. */
+static void put_stage(Graph *graph, unsigned number, const StageEntry *stage) {
+    GString *out = graph->out;
+    Record columns = record_of(stage->columns);
+    unsigned count = 0;
+    g_string_append_printf(out, "  s%u_%u [shape=record; label=\"{", number, stage->number);
+    if (*stage->inputs)
+        put_ports(out, stage->inputs, 'i', NULL);
+    g_string_append_printf(out, streq(stage->name, stage->type->name) ? "%s%s|" : "%s%s (%s)|",
+                           *stage->inputs ? "|" : "", stage->name, stage->type->name);
+    RECORD_FOREACH(column, columns, "column") {
+        size_t start = out->len;
+        put_line(out, "", count++ < COLUMNS_SHOWN ? column : NULL);
+        for (size_t at = start; at < out->len; at++)
+            if (strchr("{}|<>", out->str[at]))
+                g_string_insert_c(out, (gssize)at++, '\\');
+        g_string_append(out, out->len > start ? "\\l" : "");
+    }
+    g_string_append(out, count > COLUMNS_SHOWN || record_flag(columns, "open") ? "...\\l|" : "|");
+    put_ports(out, stage->outputs, 'o', ERROR_PORT);
+    g_string_append(out, "}\"];\n");
+}
+
+static void put_stages(Graph *graph, const Step *step) {
+    unsigned number = number_of(graph, step);
+    POINTERS_FOREACH(const StageEntry, stage, step->stages) {
+        const StageEntry *before = stage->viewport;
+        put_stage(graph, number, stage);
+        ARRAY_FOREACH(Wire, wire, stage->wires)
+            g_string_append_printf(graph->edges, "  s%u_%u:\"o%s\" -> s%u_%u:\"i%s\"%s;\n", number,
+                                   wire->from->number, wire->port, number, stage->number, wire->input,
+                                   streq(wire->port, ERROR_PORT) ? " [style=dashed]" : "");
+        for (unsigned i = 0; stage->viewport && i < stage->number; i++)
+            before = ((const StageEntry *)step->stages->pdata[i])->viewport == stage->viewport
+                         ? step->stages->pdata[i]
+                         : before;
+        if (before)
+            g_string_append_printf(graph->edges, "  s%u_%u -> s%u_%u [style=dotted];\n", number,
+                                   before->number, number, stage->number);
+        if (!*stage->inputs)
+            g_string_append_printf(graph->edges, "  s%u -> s%u_%u [arrowhead=none];\n", number, number,
+                                   stage->number);
+        if (!*stage->outputs || stage->number + 1 == step->stages->len)
+            g_string_append_printf(graph->edges, "  s%u_%u -> s%u_end [arrowhead=none];\n", number,
+                                   stage->number, number);
+    }
+}
+
 static void put_step(Graph *graph, const Step *step) {
     unsigned number = number_of(graph, step);
     g_string_append_printf(graph->out,
@@ -79,10 +136,10 @@ static void put_step(Graph *graph, const Step *step) {
         graph->out, is_box(step) ? "; s%u [shape=point]; s%u_end [shape=point];\n" : "];\n", number, number);
     POINTERS_FOREACH(const Step, child, step->children)
         put_step(graph, child);
-    if (is_box(step)) {
-        g_string_append(graph->out, "  }\n");
+    put_stages(graph, step);
+    g_string_append(graph->out, is_box(step) ? "  }\n" : "");
+    if (step->children->len > 0)
         put_edges(graph, step);
-    }
     if (step->rollback) {
         put_step(graph, step->rollback);
         put_edge(graph, step, false, step->rollback, false, "style=dashed");

@@ -1,4 +1,5 @@
 #include "flow/checker.h"
+#include "flow/pipeline.h"
 
 #include "common/bounds.h"
 #include "common/options.h"
@@ -14,6 +15,7 @@ void job_free(Job *job) {
     g_ptr_array_unref(job->texts);
     record_free(job->options);
     record_free(job->triggers);
+    g_free(job->source);
     g_free(job);
 }
 
@@ -100,6 +102,21 @@ static void check_installation(Checker *checker) {
         check_triggers(checker, triggers);
 }
 
+GString *job_known_params(const Job *job, Record given) {
+    GString *known = g_string_new(NULL);
+    for (const TrancheParam *param = job_params(job); param->name; param++) {
+        const char *value = param->default_value;
+        g_autoptr(GString) checked = g_string_new(NULL);
+        for (const char *field = NULL; (field = record_next_field(given, field));) {
+            g_autofree char *name = g_strndup(field, strcspn(field, "="));
+            value = param_find(job_params(job), name) == param ? field_value(field, name) : value;
+        }
+        if (value && value_check(param, value, NULL, checked, &(Fault){0}) == 0)
+            record_put(known, param->name, checked->str);
+    }
+    return known;
+}
+
 Job *job_compile(Node *definition, const JobSetting *setting, Problems *problems) {
     if (!definition)
         return NULL;
@@ -109,7 +126,8 @@ Job *job_compile(Node *definition, const JobSetting *setting, Problems *problems
                  g_ptr_array_new_with_free_func(g_free),
                  .named = g_hash_table_new(g_str_hash, g_str_equal),
                  .options = g_string_new(NULL),
-                 .triggers = g_string_new(NULL)};
+                 .triggers = g_string_new(NULL),
+                 g_strdup(problems->source)};
     g_autoptr(GArray) pending = pending_new();
     Checker checker = {job, setting, problems, .pending = pending};
     job->root = build_sequence(&checker, NULL, "job", definition, node_get(definition, "steps"));
@@ -123,6 +141,10 @@ Job *job_compile(Node *definition, const JobSetting *setting, Problems *problems
     check_formulas(&checker);
     check_commands(&checker, job->root);
     check_installation(&checker);
+    if (setting->rows) {
+        g_autoptr(GString) known = job_known_params(job, setting->given);
+        pipelines_check_columns(job, setting->rows, record_of(known), problems);
+    }
     return problems->found->len == 0 ? g_steal_pointer(&job) : NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "expr/expr.h"
 #include "flow/grammar.h"
+#include "rows/rows.h"
 
 typedef struct Step Step;
 struct Step {
@@ -16,7 +17,9 @@ struct Step {
     Step *parent, *rollback;
     unsigned index; /* within its parent */
     GPtrArray *children;
-    GPtrArray *needs; /* siblings */
+    GPtrArray *needs;  /* siblings */
+    GPtrArray *stages; /* of a pipeline: StageEntry */
+    Node *bound;       /* the job's values that its expressions read */
 };
 
 typedef struct {
@@ -27,6 +30,7 @@ typedef struct {
     GHashTable *named;
     GString *options;  /* checked submit options */
     GString *triggers; /* as descriptor.h has them */
+    char *source;
 } Job;
 
 typedef struct {
@@ -34,12 +38,17 @@ typedef struct {
     bool installed;             /* it may have "user" and "triggers" */
     const TrancheParam *params; /* of a plugin's job, which declares them itself */
     const char *name;           /* if it has one that a step could call */
+    const RowsHost *rows;       /* to check the columns of pipelines, which loads their plugins */
+    Record given;               /* for that: "NAME=VALUE", not checked */
 } JobSetting;
 
 /* Takes the definition. NULL if there is any problem. */
 Job *job_compile(Node *definition, const JobSetting *setting, Problems *problems);
 void job_free(Job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+/* "NAME=VALUE" for each parameter that is given rightly or has a default. */
+GString *job_known_params(const Job *job, Record given);
 
 static inline const TrancheParam *job_params(const Job *job) {
     return (const TrancheParam *)(void *)job->params->data;

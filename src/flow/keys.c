@@ -4,6 +4,8 @@
 #include "common/options.h"
 #include "common/text.h"
 
+#define SPLIT_HINT "; within {...} YAML splits at a comma: use block style, or quotes"
+
 typedef struct {
     Node *node;
     Shape shape;
@@ -84,12 +86,13 @@ static void refuse_key(Checker *checker, const Node *entry, const Key *keys) {
         if (file_option_find(option->name))
             suggestion_offer(&suggestion, option->name);
     ARRAY_FOREACH(Descriptor, offer, checker->setting->offers)
-        if (keys == step_keys && offer->kind == KIND_TASK)
+        if (offer->kind == (keys == step_keys ? KIND_TASK : keys == stage_keys ? KIND_STAGE : KIND_COUNT))
             suggestion_offer(&suggestion, offer->name);
-    complain(checker, entry, "unknown key%s \"%.80s\"%s", keys == step_keys ? " or step type" : "",
-             entry->key,
-             strchr(entry->key, ')') ? "; within {...} YAML splits at a comma: use block style, or quotes"
-                                     : suggestion.text);
+    complain(checker, entry, "unknown key%s \"%.80s\"%s",
+             keys == step_keys    ? " or step type"
+             : keys == stage_keys ? " or stage type"
+                                  : "",
+             entry->key, strchr(entry->key, ')') ? SPLIT_HINT : suggestion.text);
 }
 
 void check_map(Checker *checker, Node *map, const Key *keys, Step *step, KeyTest *also) {
@@ -113,6 +116,23 @@ void check_map(Checker *checker, Node *map, const Key *keys, Step *step, KeyTest
                      key->param.name);
 }
 
+static void check_input(Checker *checker, Node *entry, const TrancheParam *param, Shape shape, Step *step) {
+    static const TrancheParam pair = {"value"};
+    bool map = param->flags & TRANCHE_MAP,
+         many = map || ((param->flags & TRANCHE_LIST) && entry->kind == NODE_LIST);
+    if (map && entry->kind != NODE_MAP) {
+        complain(checker, entry, "%s takes NAME: VALUE pairs", param->name);
+        return;
+    }
+    for (unsigned i = 0; i < (many ? entry->children->len : 1); i++) {
+        Node *item = many ? node_at(entry, i) : entry;
+        if (map && streq(item->text, "") && strchr(item->key, ')'))
+            complain(checker, item, "\"%.80s\" is the rest of an expression" SPLIT_HINT, item->key);
+        else if (item->kind != NODE_TEXT || !(param->flags & (TRANCHE_EXPRESSION | TRANCHE_SQL)))
+            check_scalar(checker, item, map && item->text ? &pair : param, shape, step);
+    }
+}
+
 void check_inputs(Checker *checker, Node *map, const Descriptor *offer, Shape shape, Step *step) {
     if (map->kind == NODE_TEXT && (!*map->text || offer->params->name))
         expand_shorthand(map, &(Key){*offer->params});
@@ -128,10 +148,9 @@ void check_inputs(Checker *checker, Node *map, const Descriptor *offer, Shape sh
             suggestion_offer(&suggestion, other->name);
         if (!param || !g_hash_table_add(given, (void *)param))
             complain(checker, entry, param ? "%s is given \"%.80s\" twice" : "%s takes no \"%.80s\"%s",
-                     offer->name, entry->key, suggestion.text);
-        bool list = param && (param->flags & TRANCHE_LIST) && entry->kind == NODE_LIST;
-        for (unsigned i = 0; param && i < (list ? entry->children->len : 1); i++)
-            check_scalar(checker, list ? node_at(entry, i) : entry, param, shape, step);
+                     offer->name, entry->key, strchr(entry->key, ')') ? SPLIT_HINT : suggestion.text);
+        if (param)
+            check_input(checker, entry, param, shape, step);
     }
     for (const TrancheParam *param = offer->params; param->name; param++)
         if ((param->flags & TRANCHE_REQUIRED) && !param->default_value &&

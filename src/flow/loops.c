@@ -113,10 +113,7 @@ static void turns_work(void *data) {
         Outcome outcome = turn_run(frame, index, turns->items->pdata[index]);
         turns->failures += outcome.end == END_FAILED;
         outcome_merge(&turns->worst, &outcome);
-        if (frame->depth == 0)
-            frame->flow->host->progress(
-                (int)(100.0 * (frame->step->index + (double)++turns->ended / turns->items->len) /
-                      frame->step->parent->children->len));
+        frame_progress(frame, (double)++turns->ended / turns->items->len);
     }
     ledger_flush(frame->flow->ledger, (Record){0}, &(Fault){0});
 }

@@ -1,5 +1,5 @@
 /* What a name in an expression means, and whether it can have a value where it stands. */
-#include "flow/formula.h"
+#include "flow/pipeline.h"
 
 #include "common/text.h"
 
@@ -55,8 +55,11 @@ static const char *why_not_before(const Place *place, const Step *target) {
 /* Gives -1 if the step has no such output. */
 static int output_type(const Step *step, const char *field, Binding *binding, Suggestion *suggestion) {
     const Node *declared = step->role ? NULL : node_get(step->node, "outputs");
-    bool open = !declared && (step->kind == STEP_RUN || step->kind == STEP_SHELL || step->kind == STEP_JOB);
-    g_autoptr(GString) known = g_string_new(step->task ? step->task->passes : NULL);
+    bool open = !declared && (step->kind == STEP_RUN || step->kind == STEP_SHELL || step->kind == STEP_JOB ||
+                              pipeline_any_has(step, TRANCHE_STAGE_GIVES_OUTPUTS));
+    g_autoptr(GString) known = g_string_new(step->task                    ? step->task->passes
+                                            : step->kind == STEP_PIPELINE ? PIPELINE_OUTPUTS
+                                                                          : NULL);
     for (unsigned i = 0; declared && declared->kind == NODE_MAP && i < declared->children->len; i++)
         g_string_append_printf(known, "|%s:%s", node_at(declared, i)->key, node_at(declared, i)->text ?: "");
     g_string_append(

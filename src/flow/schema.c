@@ -1,5 +1,5 @@
 /* The JSON Schema of a job file, for editors. */
-#include "flow/grammar.h"
+#include "flow/pipeline.h"
 
 #include "common/options.h"
 
@@ -43,7 +43,9 @@ static void put_scalar(GString *out, const TrancheParam *param) {
 
 static void put_param(GString *out, const TrancheParam *param) {
     property_open(out, param->name, param->description);
-    if (param->flags & TRANCHE_LIST)
+    if (param->flags & TRANCHE_MAP)
+        g_string_append(out, "\"type\":\"object\"");
+    else if (param->flags & TRANCHE_LIST)
         g_string_append(out, "\"anyOf\":[{\"type\":\"array\"},{" SCALAR "}]");
     else
         put_scalar(out, param);
@@ -56,16 +58,25 @@ static void put_options(GString *out) {
             put_param(out, option);
 }
 
+#define STAGES "\"type\":\"array\",\"items\":{\"$ref\":\"#/definitions/stage\"}"
+
+static void put_offer(GString *out, const Descriptor *offer) {
+    property_open(out, offer->name, offer->description);
+    /* A map may be that of its first setting. */
+    g_string_append(out, offer->params->flags & TRANCHE_MAP
+                             ? "\"definitions\":{"
+                             : "\"additionalProperties\":false,\"properties\":{");
+    for (const TrancheParam *param = offer->params; param->name; param++)
+        put_param(out, param);
+    g_string_append(out, offer == viewport_type() ? ",\"stages\":{" STAGES "}}}" : "}}");
+}
+
 static void put_offers(GString *out, const GArray *offers, Kind kind) {
-    ARRAY_FOREACH(Descriptor, offer, offers) {
-        if (offer->kind != kind)
-            continue;
-        property_open(out, offer->name, offer->description);
-        g_string_append(out, "\"additionalProperties\":false,\"properties\":{");
-        for (const TrancheParam *param = offer->params; param->name; param++)
-            put_param(out, param);
-        g_string_append(out, "}}");
-    }
+    ARRAY_FOREACH(Descriptor, offer, offers)
+        if (offer->kind == kind)
+            put_offer(out, offer);
+    if (kind == KIND_STAGE)
+        put_offer(out, viewport_type());
 }
 
 static void put_keys(GString *out, const Key *keys, const GArray *offers);
@@ -75,6 +86,8 @@ static void put_one(GString *out, const Key *key, const GArray *offers) {
         put_keys(out, key->within, offers);
     else if (key->shape == SHAPE_STEPS)
         g_string_append(out, "\"anyOf\":[{\"type\":\"array\",\"items\":" STEP "}," STEP "]");
+    else if (key->makes == STEP_PIPELINE)
+        g_string_append(out, STAGES);
     else if (streq(key->param.name, "catch")) {
         g_string_append(out, "\"type\":\"array\",\"items\":{\"anyOf\":[" STEP ",{");
         put_keys(out, catch_keys, offers);
@@ -103,8 +116,8 @@ static void put_keys(GString *out, const Key *keys, const GArray *offers) {
     }
     if (keys == job_keys)
         put_options(out);
-    if (keys == step_keys)
-        put_offers(out, offers, KIND_TASK);
+    if (keys == step_keys || keys == stage_keys)
+        put_offers(out, offers, keys == step_keys ? KIND_TASK : KIND_STAGE);
     g_string_append(out, "},\"required\":[");
     for (const Key *key = keys; key->param.name; key++) {
         if (key->param.flags & TRANCHE_REQUIRED) {
@@ -121,5 +134,7 @@ void schema_write(GString *out, const GArray *offers) {
     put_keys(out, job_keys, offers);
     g_string_append(out, ",\"definitions\":{\"step\":{\"type\":\"object\",");
     put_keys(out, step_keys, offers);
+    g_string_append(out, "},\"stage\":{\"type\":[\"object\",\"string\"],");
+    put_keys(out, stage_keys, offers);
     g_string_append(out, "}}}\n");
 }

@@ -12,7 +12,7 @@ static Outcome (*const runners[])(Frame *) = {
     [STEP_PARALLEL] = run_parallel,   [STEP_CHOOSE] = run_choose, [STEP_FOR_EACH] = run_for_each,
     [STEP_WHILE] = run_loop,          [STEP_UNTIL] = run_loop,    [STEP_TRY] = run_try,
     [STEP_APPROVE] = run_approve,     [STEP_EXIT] = run_exit,     [STEP_JOB] = run_job,
-    [STEP_SET_STATE] = run_set_state, [STEP_TASK] = run_process,
+    [STEP_SET_STATE] = run_set_state, [STEP_TASK] = run_process,  [STEP_PIPELINE] = run_pipeline,
 };
 
 Outcome outcome_fail(const Frame *frame, Status status, const char *code, const char *format, ...) {
@@ -294,7 +294,14 @@ Outcome step_run(const Frame *outer, const Step *step) {
     }
     outcome = wanted < 0 ? outcome_from_fault(&frame, &fault) : step_carry_out(&frame, was_cut_off);
     step_record(&frame, &outcome);
+    pipelines_settle(&frame, &outcome);
     return outcome;
+}
+
+void frame_progress(const Frame *frame, double fraction) {
+    if (frame->depth == 0)
+        frame->flow->host->progress(
+            (int)(100 * (frame->step->index + fraction) / frame->step->parent->children->len));
 }
 
 void step_skip(const Frame *outer, const Step *step) {

@@ -1,5 +1,6 @@
 /* Builds the tree of steps, and checks what the tables cannot say. */
 #include "flow/checker.h"
+#include "flow/pipeline.h"
 
 #include "common/bounds.h"
 #include "common/placeholder.h"
@@ -12,6 +13,8 @@ void step_free(Step *step) {
         return;
     g_ptr_array_unref(step->children);
     g_ptr_array_unref(step->needs);
+    g_ptr_array_unref(step->stages);
+    node_free(step->bound);
     step_free(step->rollback);
     g_free(step->name);
     g_free(step);
@@ -26,7 +29,8 @@ static Step *step_new(Step *parent, StepKind kind, Node *node, const char *role)
                    .parent = parent,
                    .index = parent ? parent->children->len : 0,
                    .children = g_ptr_array_new_with_free_func((GDestroyNotify)step_free),
-                   .needs = g_ptr_array_new()};
+                   .needs = g_ptr_array_new(),
+                   g_ptr_array_new_with_free_func((GDestroyNotify)stage_entry_free)};
     if (parent && streq(role, "rollback"))
         parent->rollback = step;
     else if (parent)
@@ -200,6 +204,8 @@ static void build_step(Checker *checker, Step *parent, Node *node) {
         build_branches(checker, step);
     else if (step->kind == STEP_TRY)
         build_try(checker, step);
+    else if (step->kind == STEP_PIPELINE)
+        build_pipeline(checker, step);
     if (node_get(node, "rollback"))
         build_sequence(checker, step, "rollback", NULL, node_get(node, "rollback"));
 

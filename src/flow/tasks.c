@@ -123,7 +123,9 @@ int step_keep_outputs(const Frame *frame, Record outputs, Fault *fault) {
     const Step *step = frame->step;
     const Node *declared = node_get(step->node, "outputs");
     Entry *entry = ledger_edit(frame->flow->ledger, frame->key);
-    entry_set(entry, ".output", NULL);
+    /* A pipeline that was killed keeps the counts that it last told. */
+    if (step->kind != STEP_PIPELINE || record_get(outputs, "output"))
+        entry_set(entry, ".output", NULL);
     RECORD_FOREACH(pair, outputs, "output")
         record_put(entry->fields, ".output", pair);
 
@@ -220,27 +222,37 @@ static Outcome outcome_of(Frame *frame, Record result) {
     return outcome;
 }
 
-static Outcome perform(Frame *frame, const Descriptor *offer, const char *call) {
-    Flow *flow = frame->flow;
-    g_autoptr(GString) order = message_new(SAY_START);
-    Fault fault;
+GString *order_new(const Frame *frame, const char *call) {
+    GString *order = message_new(SAY_START);
     record_put(order, "call", call);
     record_put(order, "directory", frame->directory);
-    if ((offer ? put_plugin_call(frame, offer, order, &fault) : put_command(frame, order, &fault)) < 0)
-        return outcome_from_fault(frame, &fault);
+    return order;
+}
+
+Outcome order_perform(Frame *frame, const GString *own, bool safe, bool cleans, Process **kept) {
+    Flow *flow = frame->flow;
+    g_autoptr(GString) order = record_copy(record_of(own));
+    Fault fault;
     if (frame->item)
         record_put_pair(order, "variable", "ITEM", frame->item);
     record_put_pair(order, "variable", "TRANCHE_STEP", frame->step->name);
     record_append(order, frame->env);
-
-    Entry *entry = ledger_edit(flow->ledger, frame->key);
-    bool safe = frame->repeatable || (offer && (offer->flags & TRANCHE_JOB_REPEATABLE));
-    bool cleans = frame->step->rollback || (offer && (offer->flags & TASK_HAS_ROLLBACK));
-    entry_set_number(entry, ".traits", (safe ? 0 : STEP_UNSAFE) | (cleans ? STEP_CLEANS : 0));
+    entry_set_number(ledger_edit(flow->ledger, frame->key), ".traits",
+                     (safe || frame->repeatable ? 0 : STEP_UNSAFE) |
+                         (cleans || frame->step->rollback ? STEP_CLEANS : 0));
     if (ledger_flush(flow->ledger, (Record){0}, &fault) < 0)
         return outcome_from_fault(frame, &fault);
-    g_autoptr(GString) result = flow->host->perform(record_of(order), frame->step->name, frame);
+    g_autoptr(GString) result = flow->host->perform(record_of(order), frame->step->name, frame, kept);
     return outcome_of(frame, record_of(result));
+}
+
+static Outcome perform(Frame *frame, const Descriptor *offer, const char *call) {
+    g_autoptr(GString) order = order_new(frame, call);
+    uint32_t flags = offer ? offer->flags : 0;
+    Fault fault;
+    if ((offer ? put_plugin_call(frame, offer, order, &fault) : put_command(frame, order, &fault)) < 0)
+        return outcome_from_fault(frame, &fault);
+    return order_perform(frame, order, flags & TRANCHE_JOB_REPEATABLE, flags & TASK_HAS_ROLLBACK, NULL);
 }
 
 /* Gives whether it is undone. If not, `outcome` says why. */
@@ -287,8 +299,11 @@ Outcome run_process(Frame *frame) {
 Record frame_answer(Frame *frame, Record ask) {
     Flow *flow = frame->flow;
     const char *op = record_get(ask, "op");
-    if (streq(op, "checkpoint")) {
-        entry_set(ledger_edit(flow->ledger, frame->key), ".data", record_get(ask, "data"));
+    if (streq(op, "checkpoint") || streq(op, "status")) {
+        if (frame->step->kind == STEP_PIPELINE)
+            pipeline_note(frame, ask);
+        if (streq(op, "checkpoint"))
+            entry_set(ledger_edit(flow->ledger, frame->key), ".data", record_get(ask, "data"));
         return ledger_flush(flow->ledger, (Record){0}, &(Fault){0}) < 0
                    ? RECORD_LITERAL("refused=the checkpoint cannot be stored")
                    : (Record){0};

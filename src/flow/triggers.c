@@ -1,5 +1,6 @@
 /* The "triggers" of an installed job file. */
 #include "flow/checker.h"
+#include "flow/pipeline.h"
 
 #include "common/builtin.h"
 #include "common/calendar.h"
@@ -46,6 +47,19 @@ static void check_script(Checker *checker, Record settings, const Node *script) 
     }
 }
 
+static void check_pipeline(Checker *checker, Record settings, const Step *step) {
+    const Node *rejects = node_get(step->node, "rejects");
+    if (rejects && rejects->text)
+        check_target(checker, settings, rejects, rejects->text, false);
+    POINTERS_FOREACH(const StageEntry, stage, step->stages) {
+        for (const TrancheParam *param = stage->type ? stage->type->params : NULL; param && param->name;
+             param++)
+            if ((param->flags & TRANCHE_WRITES_FILE) && node_text(stage->own, param->name))
+                check_target(checker, settings, node_get(stage->own, param->name),
+                             node_text(stage->own, param->name), false);
+    }
+}
+
 static void check_writes(Checker *checker, Record settings, const Step *step) {
     const Descriptor *offer = step->task
                                   ?: step->kind == STEP_JOB ? offer_find(checker, KIND_JOB, step->own->text)
@@ -58,6 +72,8 @@ static void check_writes(Checker *checker, Record settings, const Step *step) {
         if (param && (param->flags & TRANCHE_WRITES_INTO) && input->text)
             check_target(checker, settings, input, input->text, true);
     }
+    if (step->kind == STEP_PIPELINE)
+        check_pipeline(checker, settings, step);
     if (step->kind == STEP_SHELL && step->own && step->own->text)
         check_script(checker, settings, step->own);
     unsigned words =

@@ -3,9 +3,11 @@
 #include "common/builtin.h"
 #include "common/spool.h"
 #include "common/status.h"
+#include "flow/pipeline.h"
 #include "worker/attempt.h"
 #include "worker/local.h"
 #include "worker/notebook.h"
+#include "worker/pipeline.h"
 #include "worker/stepper.h"
 
 #include <sys/stat.h>
@@ -66,6 +68,14 @@ static Status carry_out(Foreground *foreground, const char *call, Record facts) 
     return status_from_name(record_get(record_of(foreground->result), "status"));
 }
 
+static int preview(Foreground *foreground, const Job *job, Record given, Problems *problems, Fault *fault) {
+    g_autoptr(GString) known = job_known_params(job, given);
+    Record asked = foreground->given;
+    return pipeline_preview(job, pipeline_host(foreground->offers, NULL), record_of(known),
+                            record_get(asked, "step"), record_get(asked, "stage"),
+                            (unsigned)record_number(asked, "rows", 10), problems, foreground->result, fault);
+}
+
 /* Fills in the request's job, and describes it in `declared`. Problems go to the result. */
 static int request_find_job(Foreground *foreground, GString *declared, Fault *fault) {
     GString *request = foreground->request;
@@ -85,10 +95,19 @@ static int request_find_job(Foreground *foreground, GString *declared, Fault *fa
     record_put(request, "steps", "true");
     Record order = record_of(request);
     g_auto(Problems) problems = problems_new(record_get(order, "shown") ?: record_get(order, "source"));
-    g_autoptr(Job) job = stepper_compile(order, foreground->offers, &problems);
+    g_autoptr(GString) given = g_string_new(NULL);
+    RECORD_FOREACH(pair, foreground->given, "given")
+        record_put_field(given, pair);
+    const RowsHost *rows = pipeline_host(foreground->offers, NULL);
+    g_autoptr(Job) job =
+        stepper_compile(order, foreground->offers, record_flag(foreground->given, "columns") ? rows : NULL,
+                        record_of(given), &problems);
+    int r = job && streq(record_get(foreground->given, "call"), "preview")
+                ? preview(foreground, job, record_of(given), &problems, fault)
+                : 0;
     problems_write(&problems, foreground->result);
-    if (!job)
-        return fault_invalid(fault, "the job file has problems");
+    if (r < 0 || problems.found->len > 0)
+        return r ?: fault_invalid(fault, "the job file has problems");
     job_describe(job, "job", declared);
     if (streq(record_get(foreground->given, "call"), "graph")) {
         g_autoptr(GString) graph = g_string_new(NULL);
@@ -187,6 +206,8 @@ static int run(Foreground *foreground, Fault *fault) {
                           ? record_number(before, "round", 0)
                           : attempt);
     record_put_number(facts, "submitted", record_number(before, "submitted", g_get_real_time()));
+    g_autofree char *folder = record_get(given, "state") ? realpath(record_get(given, "state"), NULL) : NULL;
+    record_put(facts, "resumable", folder);
     if (decide(foreground, before, fault) < 0 ||
         save_facts(foreground, KEY_REQUEST, record_of(foreground->request), fault) < 0 ||
         save_facts(foreground, KEY_PROGRESS, record_of(facts), fault) < 0)

@@ -1,6 +1,7 @@
 #include "worker/host.h"
 
 #include "common/status.h"
+#include "worker/pipeline.h"
 #include "worker/plugin.h"
 #include "worker/spawn.h"
 #include "worker/stepper.h"
@@ -149,7 +150,7 @@ static void job_file_main(TrancheContext *context) {
     Record order = context->order;
     GArray *offers = stepper_offers(order);
     Problems problems = problems_new(record_get(order, "source") ?: record_get(order, "job"));
-    const Job *job = stepper_compile(order, offers, &problems);
+    const Job *job = stepper_compile(order, offers, NULL, (Record){0}, &problems);
     Fault fault;
     bool describing = streq(record_get(order, "call"), CALL_DESCRIBE);
     if (problems_fault(&problems, &fault) < 0 ||
@@ -177,7 +178,11 @@ G_NORETURN static void host_main(const Spawn *spawn, pid_t parent, int fd) {
     if (spawn_enter_child(spawn, parent, fd, &fault) < 0)
         context_die(&context, "%s", fault.text);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (record_get(spawn->order, "plugin"))
+    if (streq(record_get(spawn->order, "call"), CALL_PIPELINE)) {
+        static const Descriptor stage = {KIND_STAGE};
+        context.descriptor = &stage;
+        pipeline_serve(&context, stepper_known_offers());
+    } else if (record_get(spawn->order, "plugin"))
         plugin_main(&context);
     else
         job_file_main(&context);

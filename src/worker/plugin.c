@@ -1,5 +1,8 @@
 #include "worker/plugin.h"
 
+#include "common/text.h"
+#include "rows/rows.h"
+
 #include <dlfcn.h>
 
 typedef struct {
@@ -12,6 +15,8 @@ static List list_of(const TranchePlugin *table, Kind kind) {
         return (List){table->jobs, table->job_size, sizeof(TrancheJob)};
     if (kind == KIND_TASK)
         return (List){table->tasks, table->task_size, sizeof(TrancheTask)};
+    if (kind == KIND_STAGE)
+        return (List){table->stages, table->stage_size, sizeof(TrancheStage)};
     return (List){table->triggers, table->trigger_size, sizeof(TrancheTrigger)};
 }
 
@@ -55,6 +60,24 @@ static char *outputs_list(const TrancheParam *outputs, size_t stride) {
     return g_string_free(list, false);
 }
 
+/* Gives it ports of this version's size, which last as long as the process. */
+static int stage_adapt(const TranchePlugin *table, TrancheStage *stage, Fault *fault) {
+    GArray *ports = stage->ports ? g_array_new(true, true, sizeof(TranchePort)) : NULL;
+    int r = 0;
+    for (const char *at = (const char *)stage->ports; at && *(const char *const *)at && r == 0;
+         at += table->port_size) {
+        TranchePort port = {0};
+        memcpy(&port, at, MIN(table->port_size, sizeof port));
+        if (!text_is_name(port.name, "-") || streq(port.name, ERROR_PORT) || port.kind > TRANCHE_TABLE ||
+            ports->len >= PORTS_MAX || (ports->len == 0 && port.kind == TRANCHE_TABLE))
+            r = fault_failed(fault, "stage type \"%.80s\" cannot have the port \"%.80s\"", stage->name,
+                             port.name);
+        g_array_append_val(ports, port);
+    }
+    stage->ports = ports ? (TranchePort *)(void *)g_array_free(ports, false) : NULL;
+    return r;
+}
+
 int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
     const TranchePlugin *table = &plugin->table;
     if (table_read(path, &plugin->table, fault) < 0)
@@ -95,6 +118,15 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
                                        task.inputs, .passes = outputs},
                          table->param_size);
     }
+    TrancheStage stage;
+    for (size_t i = 0; entry_at(table, KIND_STAGE, i, &stage); i++) {
+        int r = stage_adapt(table, &stage, fault);
+        if (r == 0)
+            stage_describe(plugin->offers, &stage, table->param_size);
+        g_free((void *)stage.ports);
+        if (r < 0)
+            return r;
+    }
     return descriptors_read(record_of(plugin->offers), path, &plugin->descriptors, fault);
 }
 
@@ -104,7 +136,7 @@ int plugin_find(const Plugin *plugin, Kind kind, const char *name, void *entry, 
     ARRAY_FOREACH(Descriptor, offered, plugin->descriptors) {
         if (offered->kind == kind && streq(entry_at(&plugin->table, kind, index++, entry), name)) {
             *descriptor = offered;
-            return 0;
+            return kind == KIND_STAGE ? stage_adapt(&plugin->table, entry, fault) : 0;
         }
     }
     return fault_failed(fault, "the plugin no longer offers the %s %s", kind_name(kind), name);

@@ -11,6 +11,6 @@ typedef struct {
 
 /* What it allocates lasts as long as the process. */
 int plugin_load(const char *path, Plugin *plugin, Fault *fault);
-/* `entry` is a TrancheJob, a TrancheTrigger or a TrancheTask, as the kind says. */
+/* `entry` is a TrancheJob, a TrancheTrigger, a TrancheTask or a TrancheStage, as the kind says. */
 int plugin_find(const Plugin *plugin, Kind kind, const char *name, void *entry, const Descriptor **descriptor,
                 Fault *fault);

@@ -17,9 +17,10 @@ static struct {
     Output output;
     GString *inherited; /* what every step's "start" takes from the batch's */
     Usec grace;
+    const GArray *offers;
 } stepper;
 
-typedef struct {
+struct Process {
     Frame *frame;
     const char *name;
     pid_t pid;
@@ -30,14 +31,14 @@ typedef struct {
     Evidence evidence;
     GArray *doomed; /* the tree, as it was when it got SIGTERM */
     Usec kill_at;
-} Child;
+};
 
 static void log_line(const char *step, TrancheLevel level, const char *text) {
     stepper.output.step = step;
     output_log(&stepper.output, level, text);
 }
 
-static void child_reply(Child *child, const char *kind, Record fields) {
+static void child_reply(Process *child, const char *kind, Record fields) {
     g_autoptr(GString) reply = message_new(kind);
     record_append(reply, fields);
     link_put(&child->link, record_of(reply));
@@ -45,7 +46,7 @@ static void child_reply(Child *child, const char *kind, Record fields) {
 }
 
 /* Returns whether there may be more to read. */
-static bool child_read(Child *child) {
+static bool child_read(Process *child) {
     int filled = link_is_open(&child->link) ? link_fill(&child->link) : 0, r;
     Record message;
     while ((r = link_take(&child->link, &message)) > 0) {
@@ -65,7 +66,7 @@ static bool child_read(Child *child) {
     return filled > 0;
 }
 
-static void child_mind_stop(Child *child) {
+static void child_mind_stop(Process *child) {
     Usec now = g_get_monotonic_time();
     if (!child->kill_at && (child->evidence.stop = frame_must_stop(child->frame))) {
         child->doomed = processes_pin_tree(child->pid);
@@ -81,7 +82,7 @@ static void child_mind_stop(Child *child) {
 }
 
 /* A step that is stopped has ended when all its processes have, so that a retry does not run beside them. */
-static void child_watch(Child *child) {
+static void child_watch(Process *child) {
     for (bool exited = false; !exited || (child->doomed && processes_signal_pinned(child->doomed, 0) > 0 &&
                                           g_get_monotonic_time() < child->kill_at + SECOND);) {
         struct pollfd fds[5] = {
@@ -101,6 +102,12 @@ static void child_watch(Child *child) {
         exited |= fds[0].revents != 0;
         if (!exited || child->kill_at)
             child_mind_stop(child);
+        if (!exited && !child->kill_at && record_flag(child->evidence.order, "kept") &&
+            record_flag(record_of(child->said), "kept")) {
+            stream_relay(&child->out, &stepper.output);
+            stream_relay(&child->err, &stepper.output);
+            return;
+        }
     }
     /* Before it is reaped, while its number cannot be another group's. */
     kill(-child->pid, SIGTERM);
@@ -111,7 +118,7 @@ static void child_watch(Child *child) {
     stream_drain(&child->err, &stepper.output);
 }
 
-static int child_start(Child *child, OutputsFile *file, Fault *fault) {
+static int child_start(Process *child, OutputsFile *file, Fault *fault) {
     Record order = child->evidence.order;
     child->pid = work_start(order, &child->out, &child->err, file, &child->link, fault);
     if (child->pid < 0 || (child->pidfd = pidfd_open(child->pid, 0)) >= 0)
@@ -122,39 +129,50 @@ static int child_start(Child *child, OutputsFile *file, Fault *fault) {
     return r;
 }
 
-static GString *perform(Record own, const char *step, Frame *frame) {
+static void child_free(Process *child) {
+    processes_unpin(child->doomed);
+    link_close(&child->link);
+    stream_close(&child->out);
+    stream_close(&child->err);
+    fd_close(&child->pidfd);
+    g_free(child);
+}
+
+static GString *perform(Record own, const char *step, Frame *frame, Process **kept) {
     g_autoptr(GString) order = record_copy(own), outputs = g_string_new(NULL);
     record_append(order, record_of(stepper.inherited));
-    Child child = {frame,
-                   step,
-                   .pidfd = -1,
-                   .out = STREAM_CLOSED,
-                   .err = STREAM_CLOSED,
-                   .link = LINK_CLOSED,
-                   .evidence = {record_of(order)}};
+    Process *child = kept ? g_steal_pointer(kept) : NULL,
+            fresh = {.pidfd = -1, .out = STREAM_CLOSED, .err = STREAM_CLOSED, .link = LINK_CLOSED};
+    child = child ?: g_memdup2(&fresh, sizeof fresh);
+    child->frame = frame;
+    child->name = step;
+    child->evidence = (Evidence){record_of(order)};
     OutputsFile file = OUTPUTS_FILE_CLOSED;
     Fault fault;
-    int r = child_start(&child, &file, &fault);
+    if (child->pid) {
+        link_put(&child->link, own);
+        link_flush(&child->link);
+    }
+    int r = child->pid ? 0 : child_start(child, &file, &fault);
     if (r == 0)
-        child_watch(&child);
+        child_watch(child);
     if (r < 0 || outputs_file_read(&file, outputs, &fault) < 0)
-        child.evidence.failure = fault.text;
+        child->evidence.failure = fault.text;
 
     GString *result = message_new(SAY_RESULT);
-    child.evidence.said = record_of(child.said);
-    child.evidence.cut_off_by = "";
+    g_autoptr(GString) said = g_steal_pointer(&child->said);
+    child->evidence.said = record_of(said);
+    child->evidence.cut_off_by = "";
     record_put(result, "stopped",
-               status_is_success(verdict_write(result, &child.evidence)) || !child.evidence.stop ? NULL
-                                                                                                 : "true");
+               status_is_success(verdict_write(result, &child->evidence)) || !child->evidence.stop ? NULL
+                                                                                                   : "true");
     record_append(result, record_of(outputs));
-    record_append(result, child.evidence.said);
-    processes_unpin(child.doomed);
-    record_free(child.said);
-    link_close(&child.link);
-    stream_close(&child.out);
-    stream_close(&child.err);
-    fd_close(&child.pidfd);
+    record_append(result, child->evidence.said);
     fd_close(&file.fd);
+    if (kept && r == 0 && !child->evidence.exited)
+        *kept = child;
+    else
+        child_free(child);
     return result;
 }
 
@@ -197,6 +215,7 @@ static void on_signal(int number) {
 void stepper_run(const Job *job, const GArray *offers, Record order, Record params, GString *result) {
     static const FlowHost host = {uplink_ask, perform, build_callee, log_line, uplink_progress, extend};
     output_open(&stepper.output, order, true);
+    stepper.offers = offers;
     stepper.grace = record_number(order, "grace", 5 * SECOND);
     stepper.inherited = g_string_new(NULL);
     for (const char *const *key =
@@ -210,6 +229,10 @@ void stepper_run(const Job *job, const GArray *offers, Record order, Record para
     flow_run(&host, job, offers, order, params, result);
 }
 
+const GArray *stepper_known_offers(void) {
+    return stepper.offers;
+}
+
 GArray *stepper_offers(Record order) {
     GArray *offers;
     return descriptors_read(order, NULL, &offers, &(Fault){0}) == 0
@@ -217,8 +240,10 @@ GArray *stepper_offers(Record order) {
                : g_array_new(false, false, sizeof(Descriptor));
 }
 
-Job *stepper_compile(Record order, const GArray *offers, Problems *problems) {
+Job *stepper_compile(Record order, const GArray *offers, const RowsHost *rows, Record given,
+                     Problems *problems) {
     g_autofree char *text = record_join(order, "definition");
-    JobSetting setting = {offers, record_flag(order, "installed"), .name = record_get(order, "job")};
+    JobSetting setting = {offers, record_flag(order, "installed"), .name = record_get(order, "job"), rows,
+                          given};
     return job_compile(node_from_yaml(text, problems), &setting, problems);
 }

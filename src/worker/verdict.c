@@ -29,7 +29,8 @@ static Status judge_stop(const Evidence *evidence, GString *reason) {
 }
 
 static Status judge_exit(const Evidence *evidence, GString *reason) {
-    bool plugin = record_get(evidence->order, "plugin");
+    bool plugin =
+        record_get(evidence->order, "plugin") || streq(record_get(evidence->order, "call"), CALL_PIPELINE);
     int code = WEXITSTATUS(evidence->wait_status), number = WTERMSIG(evidence->wait_status);
     /* A shell passes on its child's kill as an exit code, and under a limit any failure may stem from one. */
     bool suspect = number == SIGKILL || code == 128 + SIGKILL ||

@@ -19,6 +19,8 @@ enum {
     TRANCHE_BAD = 2 /* the text says why. Giving such a cell rejects its row */
 };
 
+/* While a job is being checked: the type of a column that is not known yet. */
+#define TRANCHE_UNKNOWN 255
 /* In a string's scale: the text is a JSON value other than a string. */
 #define TRANCHE_JSON 1
 /* So many bytes after a cell's text can be read. Memory from tranche_alloc() has them. */
@@ -283,7 +285,7 @@ static inline const TrancheColumn *tranche_columns(TrancheContext *context, uint
     return TRANCHE_ROWS(context)->columns(context, port, count);
 }
 
-/* The index of a column that it reads, or -1. */
+/* The index of a column that it reads, or -1. A NULL name says that it reads them all. */
 static inline int32_t tranche_column(TrancheContext *context, uint32_t port, const char *name) {
     return TRANCHE_ROWS(context)->find_column(context, port, name, 1);
 }

@@ -1,0 +1,18 @@
+shared_module(
+    'formats-plugin',
+    'fields.c',
+    'json.c',
+    'layout.c',
+    'output.c',
+    'plugin.c',
+    'read-csv.c',
+    'read-jsonl.c',
+    'records.c',
+    'rejects.c',
+    'scan.c',
+    'stream.c',
+    'write-csv.c',
+    'write-jsonl.c',
+    dependencies: [plugin_api, glib, isal],
+    kwargs: stock_plugin_options,
+)
