@@ -5,3 +5,5 @@ stock_plugin_options = plugin_options + {'install': true, 'install_dir': plugind
 subdir('checksum')
 subdir('files')
 subdir('formats')
+subdir('rows')
+subdir('sqlite')

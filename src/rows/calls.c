@@ -182,12 +182,21 @@ static int64_t memory_share(const Pipeline *pipeline) {
     return record_number(pipeline->plan, "memory", MIN((int64_t)MEMORY_DEFAULT, limit / 2 / MAX(holders, 1)));
 }
 
+/* A bit for each. */
+static int64_t open_inputs(const Stage *stage) {
+    uint64_t bits = 0;
+    for (unsigned i = 0; i < stage->inlets->len; i++)
+        bits |= (uint64_t)INLET(stage, i)->schema.open << i;
+    return (int64_t)bits;
+}
+
 static int64_t number(TrancheContext *context, const char *name) {
     const Hand *hand = hand_of(context);
     const Pipeline *pipeline = hand->stage->pipeline;
     return streq(name, "replaying")   ? pipeline->replaying
            : streq(name, "copy")      ? hand->copy
            : streq(name, "memory")    ? memory_share(pipeline)
+           : streq(name, "open")      ? open_inputs(hand->stage)
            : streq(name, "checking")  ? pipeline->mode == MODE_CHECK
            : streq(name, "complete")  ? pipeline->complete
            : streq(name, "committed") ? hand->stage->owns_token

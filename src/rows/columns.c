@@ -75,7 +75,7 @@ static int look_up(Stage *stage, Schema *schema, const char *name, Fault *fault)
     g_autoptr(GString) known = g_string_new(NULL);
     ARRAY_FOREACH(TrancheColumn, column, schema->columns) {
         suggestion_offer(&suggestion, column->name);
-        if (known->len < 300)
+        if (known->len < 300 && *column->name != '#')
             g_string_append_printf(known, "%s%.60s", known->len ? ", " : "; there are ", column->name);
     }
     RECORD_FOREACH(param, stage->pipeline->plan, "job-param")
@@ -125,7 +125,7 @@ static void declare(TrancheContext *context, const char *name, TrancheType type,
 void columns_keep(TrancheContext *context, int32_t column, const char *name) {
     Stage *stage = hand_of(context)->stage;
     const Schema *input = stage_is_reader(stage) ? NULL : &INLET(stage, 0)->schema;
-    for (int i = MAX(column, 0); input && i < (int)input->columns->len && (column < 0 || i == column); i++)
+    for (int i = MAX(column, 0); input && i < (int)input->columns->len && (column == -1 || i == column); i++)
         declare(context, name ?: COLUMN(input, i)->name, COLUMN(input, i)->type, (Recipe){i, -1, -1, -1});
     if (input && column < 0) {
         stage->keeps_all = true;

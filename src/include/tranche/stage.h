@@ -275,6 +275,11 @@ static inline void tranche_more_columns(TrancheContext *context) {
     TRANCHE_HOST(context)->note(context, "open", "true");
 }
 
+/* While checking: whether an input may have more columns than are known. */
+static inline int32_t tranche_has_more_columns(TrancheContext *context, uint32_t port) {
+    return (int32_t)(TRANCHE_ROWS(context)->number(context, "open") >> port & 1);
+}
+
 /* Text that changes when the input does, such as a file's size and time. A resume compares it. */
 static inline void tranche_fingerprint(TrancheContext *context, const char *text) {
     TRANCHE_HOST(context)->note(context, "fingerprint", text);
@@ -313,6 +318,11 @@ static inline void tranche_keep_column(TrancheContext *context, int32_t column, 
 
 static inline void tranche_keep_columns(TrancheContext *context) {
     TRANCHE_ROWS(context)->keep_column(context, -1, NULL);
+}
+
+/* Says that it would also keep any column that it has not heard of. tranche_keep_columns() implies this. */
+static inline void tranche_keep_others(TrancheContext *context) {
+    TRANCHE_ROWS(context)->keep_column(context, -2, NULL);
 }
 
 /* Declares a column that it fills itself, in the place of any kept one of that name. Added columns are

@@ -1,0 +1,18 @@
+shared_module(
+    'rows-plugin',
+    'aggregates.c',
+    'columns.c',
+    'counting.c',
+    'distinct.c',
+    'group.c',
+    'keys.c',
+    'lookup.c',
+    'plugin.c',
+    'routing.c',
+    'sort.c',
+    'sorter.c',
+    'sources.c',
+    'table.c',
+    dependencies: [plugin_api, glib],
+    kwargs: stock_plugin_options,
+)

@@ -1,0 +1,9 @@
+shared_module(
+    'sqlite-plugin',
+    'database.c',
+    'read.c',
+    'tables.c',
+    'write.c',
+    dependencies: [plugin_api, glib, sqlite],
+    kwargs: stock_plugin_options,
+)
