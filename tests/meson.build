@@ -16,7 +16,7 @@ foreach fault : ['crashes', 'exits', 'hangs', 'default', 'name', 'empty', 'short
         kwargs: plugin_options,
     )
 endforeach
-foreach name : ['pulse', 'tasks']
+foreach name : ['pulse', 'tasks', 'stages']
     shared_module(name + '-plugin', 'plugins' / name + '.c', dependencies: plugin_api, kwargs: plugin_options)
 endforeach
 foreach name : ['faulty-disk', 'fake-nfs']

@@ -22,7 +22,7 @@ static TrancheResult receive(TrancheContext *context, uint32_t port, const Tranc
         for (uint32_t column = 0; column < block->width; column++) {
             const char *text = tranche_get_text(context, (int32_t)column);
             g_autofree char *valid =
-                g_utf8_make_valid(text ?: "", (gssize)strnlen(text ?: "", CELL_BYTES_MAX));
+                g_utf8_make_valid(text ?: "", (gssize)text ? strnlen(text, CELL_BYTES_MAX) : 0);
             record_put(cells, text ? "cell" : "null", valid);
         }
     }
