@@ -23,6 +23,7 @@ foreach name : ['faulty-disk', 'fake-nfs']
     shared_module(name, 'plugins' / name + '.c', name_prefix: '', override_options: 'b_sanitize=none')
 endforeach
 
+executable('orders', 'bench/orders.c')
 executable('stamp', 'bench/stamp.c')
 executable('latency', 'bench/latency.c', dependencies: systemd)
 
@@ -33,6 +34,7 @@ foreach name, parts : {
     'expressions': [[], expr],
     'link': [[], common],
     'power-loss': ['unit/fragile-disk.c', queue],
+    'scan': [['../plugins/formats/scan.c', '../plugins/formats/fields.c'], [plugin_api, glib]],
 }
     program = executable('test-' + name, 'unit/test-@0@.c'.format(name), parts[0], dependencies: [parts[1], cmocka])
     test(name, program, env: {'G_SLICE': 'always-malloc', 'UBSAN_OPTIONS': 'halt_on_error=1'}, timeout: 900)

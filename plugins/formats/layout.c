@@ -135,6 +135,15 @@ static int reading_compare(const Reading *a, const Reading *b) {
            : (int)a->agree - (int)b->agree ?: (int)x->width - (int)y->width;
 }
 
+/* As in "id, name", where the rows are then typed in the same way. */
+static bool is_spaced(const Line *header, char separator) {
+    unsigned gaps = 0;
+    bool quoted = false;
+    for (const char *at = header->start; at < header->end; at++)
+        gaps += !(quoted ^= *at == '"') && *at == separator && at[1] == ' ';
+    return header->width > 1 && gaps >= header->width - 1;
+}
+
 static uint64_t line_at(const char *text, const char *at) {
     uint64_t line = 1;
     for (; text < at; line++)
@@ -201,7 +210,7 @@ static TrancheResult layout_choose(TrancheContext *context, const Source *source
         reading_clear(order > 0 ? &best : &reading);
         best = order > 0 ? reading : best;
     }
-    *layout = (Layout){best.separator ?: ',', sample->len, .line = 1};
+    *layout = (Layout){{best.separator ?: ','}, sample->len, .line = 1};
     if (best.count == 0)
         return whole && at + strspn(at, " \t\r\n,;|\"") < end
                    ? REFUSE(context, "%s, line %" PRIu64 ": a quote that opens in this row is never closed",
@@ -215,6 +224,7 @@ static TrancheResult layout_choose(TrancheContext *context, const Source *source
         tranche_log(context, TRANCHE_INFO, "%s: the header is taken to be line %" PRIu64 ", below a title",
                     source->path, line_at(text, first->start));
     at = has_header ? next_line(first->end, end) : at;
+    layout->dialect.spaced = has_header && is_spaced(first, best.separator);
     layout->skip = (size_t)(at - text);
     layout->line = line_at(text, at);
     return names_take(context, source, text, first, layout);

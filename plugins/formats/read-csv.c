@@ -176,7 +176,7 @@ static bool row_fits(TrancheContext *context, const Chunk *chunk, uint32_t row, 
                        "further lines with it");
     else if (count < width ||
              (count > width && !is_blank(chunk->text + marks[width - 1], chunk->text + marks[count - 1],
-                                         chunk->layout->separator, false)))
+                                         chunk->layout->dialect.separator, false)))
         tranche_reject(context, row, "it has %u field%s where %u are expected%s", count,
                        count == 1 ? "" : "s", width,
                        chunk->line == chunk->layout->line && row == 0
@@ -188,15 +188,15 @@ static bool row_fits(TrancheContext *context, const Chunk *chunk, uint32_t row, 
 }
 
 static Grid grid_make(TrancheContext *context, const Reader *reader, Chunk *chunk) {
-    const char *text = chunk->text, separator = chunk->layout->separator;
+    const char *text = chunk->text, separator = chunk->layout->dialect.separator;
     uint32_t records = chunk->scan.records, width = chunk->layout->width,
              words = (uint32_t)(chunk->size + 63) / 64;
     uint32_t *marks = NEW(context, uint32_t, chunk->scan.marks + width + 16),
              *ends = NEW(context, uint32_t, records + 80);
     uint32_t *starts = chunk->starts = NEW(context, uint32_t, records),
-             empty = scan_positions(chunk->words, words, false, marks);
+             empty = scan_forms()->positions(chunk->words, words, false, marks);
     Grid grid = {marks, NEW(context, uint32_t, records), NEW(context, uint32_t, records)};
-    scan_positions(chunk->words, words, true, chunk->ends = ends);
+    scan_forms()->positions(chunk->words, words, true, chunk->ends = ends);
     /* A row that does not fit gets these empty fields. */
     for (uint32_t i = 0; i < width; i++)
         marks[empty + i] = i;
@@ -243,11 +243,13 @@ static ALWAYS_INLINE Cell field_cell(TrancheContext *context, const char *text, 
                : unquote(context, text, size);
 }
 
-static ALWAYS_INLINE void column_cut(TrancheContext *context, const Reader *reader, const char *text,
+static ALWAYS_INLINE void column_cut(TrancheContext *context, const Reader *reader, const Chunk *chunk,
                                      Grid grid, int field, bool plain, Cell *cells) {
+    const char *text = chunk->text;
     for (uint32_t row = 0; row < grid.rows; row++) {
         const uint32_t *marks = grid.marks + grid.firsts[row] + field;
         uint32_t begin = field ? marks[-1] + 1 : grid.begins[row], end = *marks;
+        begin += !plain && chunk->layout->dialect.spaced && field > 0 && begin < end && text[begin] == ' ';
         while (!plain && reader->trims && begin < end && (text[begin] == ' ' || text[end - 1] == ' ')) {
             end -= text[begin] != ' ';
             begin += text[begin] == ' ';
@@ -267,10 +269,10 @@ static TrancheResult decode(TrancheContext *context) {
         if (!reader->columns[i].wanted)
             continue;
         Cell *cells = NEW(context, Cell, grid.rows);
-        if (reader->trims || !reader->null.mark)
-            column_cut(context, reader, chunk->text, grid, field_of(chunk->layout, i), false, cells);
+        if (reader->trims || !reader->null.mark || chunk->layout->dialect.spaced)
+            column_cut(context, reader, chunk, grid, field_of(chunk->layout, i), false, cells);
         else
-            column_cut(context, reader, chunk->text, grid, field_of(chunk->layout, i), true, cells);
+            column_cut(context, reader, chunk, grid, field_of(chunk->layout, i), true, cells);
         if (reader->columns[i].converter)
             tranche_convert(context, reader->columns[i].converter, cells, cells, grid.rows);
         columns[i] = cells;

@@ -59,8 +59,8 @@ static void column_see(Column *column, Cell cell) {
     if (first == 't' || first == 'f')
         type = TRANCHE_BOOLEAN;
     else if ((first == '-' || g_ascii_isdigit(first)) && digits <= 38) {
-        char text[48];
-        g_strlcpy(text, cell.text, MIN(cell.size + 1, sizeof text));
+        char text[48] = "";
+        memcpy(text, cell.text, MIN(cell.size, sizeof text - 1));
         type = strpbrk(text, "eE")                                                    ? TRANCHE_FLOAT
                : g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, NULL, NULL) ? TRANCHE_INTEGER
                                                                                       : TRANCHE_DECIMAL;
@@ -103,8 +103,8 @@ static TrancheResult sample_take(TrancheContext *context, const Files *files, GS
         } else
             g_string_append_c(g_string_append_len(sample, text->str, (gssize)text->len), '\n');
     }
-    g_string_truncate(g_string_set_size(sample, sample->len + TRANCHE_PADDING),
-                      sample->len - TRANCHE_PADDING);
+    g_string_set_size(sample, sample->len + TRANCHE_PADDING);
+    g_string_truncate(sample, sample->len - TRANCHE_PADDING);
     return TRANCHE_FINISHED;
 }
 
@@ -135,7 +135,7 @@ static void types_apply(TrancheContext *context, Reader *reader) {
 }
 
 static TrancheResult describe(TrancheContext *context) {
-    static const Layout lines = {'\n', .line = 1};
+    static const Layout lines = {{'\n'}, .line = 1};
     Reader *reader = NEW(context, Reader, 1);
     *reader = (Reader){.root.column = -1,
                        .columns = NEW(context, Column, FIELDS_MAX),
@@ -212,7 +212,7 @@ static TrancheResult decode(TrancheContext *context) {
     uint32_t records = chunk->scan.records, *ends = chunk->ends = NEW(context, uint32_t, records + 80);
     Cell **columns = NEW_ZEROS(context, Cell *, reader->width + 1);
     chunk->starts = NEW(context, uint32_t, records);
-    scan_positions(chunk->words, (chunk->size + 63) / 64, true, ends);
+    scan_forms()->positions(chunk->words, (chunk->size + 63) / 64, true, ends);
     for (uint32_t i = 0; i < reader->width; i++) {
         columns[i] = reader->columns[i].wanted ? NEW(context, Cell, records) : NULL;
         for (uint32_t row = 0; columns[i] && row < records; row++)

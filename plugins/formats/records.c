@@ -114,7 +114,7 @@ static TrancheResult chunk_fill(TrancheContext *context, Files *files, size_t si
     Word *words = NEW(context, Word, size / 64 + 1);
     const Layout *layout = files->layouts[files->current];
     *chunk = (Chunk){text,        size,
-                     words,       scan_text(scan_forms(), text, size / 64 + 1, layout->separator, words),
+                     words,       scan_text(scan_forms(), text, size / 64 + 1, layout->dialect, words),
                      files->line, &files->sources[files->current],
                      layout};
     if (waits)

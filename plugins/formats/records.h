@@ -9,9 +9,9 @@
 
 /* How one file is laid out. */
 typedef struct {
-    char separator; /* a line feed where a record is just a line */
-    size_t skip;    /* bytes before its first record */
-    uint64_t line;  /* of that record */
+    Dialect dialect;
+    size_t skip;   /* bytes before its first record */
+    uint64_t line; /* of that record */
     const char *header;
     uint32_t width;
     const char **names;

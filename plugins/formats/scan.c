@@ -57,23 +57,6 @@ __attribute__((target("avx2"))) static bool classify_by_32(const char *text, siz
 }
 #endif
 
-const ScanForm *scan_forms(void) {
-    static const ScanForm forms[] = {
-#ifdef __x86_64__
-        {"AVX2", classify_by_32},
-#endif
-        {"vectors of 16", classify_by_16},
-        {"portable", classify_portably},
-        {0}};
-#ifdef __x86_64__
-    return forms + !__builtin_cpu_supports("avx2");
-#elif defined(__SSE2__) || defined(__aarch64__)
-    return forms;
-#else
-    return forms + 1;
-#endif
-}
-
 /* The bits from each odd one up to the next. */
 static ALWAYS_INLINE uint64_t spans(uint64_t bits) {
 #pragma GCC unroll 6
@@ -82,25 +65,34 @@ static ALWAYS_INLINE uint64_t spans(uint64_t bits) {
     return bits;
 }
 
-CLONED static Scan resolve(Word *words, size_t count, uint64_t quoting) {
+static G_GNUC_NO_INLINE bool follows_gap(const char *text, size_t at, char separator) {
+    return at >= 2 && text[at - 1] == ' ' && text[at - 2] == separator;
+}
+
+CLONED static Scan resolve(const char *text, size_t count, Dialect dialect, Word *words) {
+    uint64_t quoting = dialect.separator == '\n' ? 0 : UINT64_MAX;
     uint64_t inside = 0, after_bound = 1, after_close = 0, after_cr = 0, lines = 0, stray = 0, records = 0,
              marks = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t separators = words[i].marks & quoting, quotes = words[i].ends & quoting,
                  cr = words[i].breaks, lf = words[i].lines;
         uint64_t bounds = separators | cr | lf, breaks = cr | (lf & ~(cr << 1 | after_cr)), within = inside,
-                 closing = 0;
+                 closing = 0, openers = bounds << 1 | after_bound;
         for (uint64_t counted = quotes; counted | after_close;) {
             within = spans(counted) ^ inside;
             closing = counted & ~within;
             uint64_t follows_close = closing << 1 | after_close,
-                     misplaced = counted & within & ~(bounds << 1 | after_bound | follows_close);
-            /* Only the first is sure to be plain text, since it changes the meaning of all that follow. */
-            counted ^= misplaced & -misplaced;
+                     misplaced = counted & within & ~(openers | follows_close);
             if (G_LIKELY(!misplaced)) {
                 stray |= follows_close & ~(bounds | quotes);
                 break;
             }
+            /* Only the first is sure to be plain text, since it changes the meaning of all that follow. */
+            if (dialect.spaced &&
+                follows_gap(text, i * 64 + (size_t)__builtin_ctzll(misplaced), dialect.separator))
+                openers |= misplaced & -misplaced;
+            else
+                counted ^= misplaced & -misplaced;
             within = inside;
             closing = 0;
         }
@@ -116,9 +108,9 @@ CLONED static Scan resolve(Word *words, size_t count, uint64_t quoting) {
     return (Scan){(uint32_t)records, (uint32_t)marks, inside, stray};
 }
 
-Scan scan_text(const ScanForm *form, const char *text, size_t count, char separator, Word *words) {
-    bool ascii = !form->classify(text, count, separator, words);
-    Scan scan = resolve(words, count, separator == '\n' ? 0 : UINT64_MAX);
+Scan scan_text(const ScanForm *form, const char *text, size_t count, Dialect dialect, Word *words) {
+    bool ascii = !form->classify(text, count, dialect.separator, words);
+    Scan scan = resolve(text, count, dialect, words);
     scan.ascii = ascii;
     return scan;
 }
@@ -144,8 +136,21 @@ CLONED static uint32_t positions_of(const Word *words, size_t count, bool ends, 
     return (uint32_t)(out - positions);
 }
 
-uint32_t scan_positions(const Word *words, size_t count, bool ends, uint32_t *positions) {
-    return positions_of(words, count, ends, positions);
+const ScanForm *scan_forms(void) {
+    static const ScanForm forms[] = {
+#ifdef __x86_64__
+        {"AVX2", classify_by_32, positions_of},
+#endif
+        {"vectors of 16", classify_by_16, positions_of},
+        {"portable", classify_portably, positions_of},
+        {0}};
+#ifdef __x86_64__
+    return forms + !__builtin_cpu_supports("avx2");
+#elif defined(__SSE2__) || defined(__aarch64__)
+    return forms;
+#else
+    return forms + 1;
+#endif
 }
 
 /* Each byte is judged by the three before it, so this needs no branch for each character. */

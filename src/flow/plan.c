@@ -83,6 +83,7 @@ static int put_setting(const Writer *writer, const TrancheParam *param, const No
     record_put_number(out, "at", item->line);
     record_put(out, "to", param->flags & TRANCHE_MAP ? item->key : NULL);
     record_put(out, "to", as_typed ? item->text : r == VALUE_UNKNOWN ? UNKNOWN_PATH : writer->text->str);
+
     return 1;
 }
 
@@ -138,5 +139,6 @@ int plan_write(const Job *job, const Step *step, ValueSource *value, void *data,
     POINTERS_FOREACH(const StageEntry, stage, step->stages)
         if (put_stage(&writer, stage, body) < 0)
             return -EINVAL;
+    record_put(body, PLAN_END, "");
     return 0;
 }

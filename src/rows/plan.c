@@ -173,6 +173,7 @@ Pipeline *pipeline_new(const RowsHost *host, Record plan, Mode mode) {
                            g_string_new(NULL),
                            g_string_new(NULL)};
     plan = record_of(pipeline->plan_text);
+    plan.size = (size_t)(record_get(plan, PLAN_END) - plan.data) - strlen(PLAN_END "=");
     const char *first = record_get(plan, "stage");
     pipeline->plan = (Record){plan.data, first ? (size_t)(first - plan.data) - strlen("stage=") : plan.size};
     expr_set_clock(record_number(pipeline->plan, "clock", 0));

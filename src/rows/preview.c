@@ -65,6 +65,13 @@ static void keep_what_leads_to(Pipeline *pipeline, Stage *screen) {
     }
 }
 
+static bool lacks_values(const Stage *stage) {
+    ARRAY_FOREACH(Setting, setting, stage->settings)
+        if (g_str_has_prefix(setting->value, UNKNOWN_PATH))
+            return true;
+    return stage->unknown;
+}
+
 void rows_preview(const RowsHost *host, Record plan, unsigned stage, const char *port, unsigned rows,
                   GString *out) {
     Pipeline *pipeline = pipeline_new(host, plan, MODE_PREVIEW);
@@ -76,7 +83,7 @@ void rows_preview(const RowsHost *host, Record plan, unsigned stage, const char 
     g_ptr_array_add(pipeline->stages, screen);
     keep_what_leads_to(pipeline, screen);
     POINTERS_FOREACH(Stage, own, pipeline->stages)
-        if (own->unknown)
+        if (lacks_values(own))
             stage_complain(
                 own, 0,
                 "a preview needs its values: give the parameters as KEY=VALUE; what steps give is not known");

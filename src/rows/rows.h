@@ -20,6 +20,8 @@
 #define COPIES_MAX 64
 #define PORTS_MAX 64
 #define ERROR_PORT "error"
+/* This field follows the last stage, since an order has more after its plan. */
+#define PLAN_END "plan-end"
 /* While checking, this stands for a path that is not known yet. */
 #define UNKNOWN_PATH "/nonexistent/"
 /* Stock stages that the engine adds by itself. */

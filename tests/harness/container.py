@@ -39,6 +39,8 @@ class Container(Machine):
         root = self.root
         for path in ["usr/lib", "etc/systemd/system", "etc/polkit-1/rules.d", "etc/tranche/queues", "var/log/journal"]:
             (root / path).mkdir(parents=True)
+        (root / "var/tmp").mkdir()
+        (root / "var/tmp").chmod(0o1777)
         self.folder.chmod(0o755)
         for path in ["upper", "scratch"]:
             (self.folder / path).mkdir()

@@ -29,6 +29,7 @@ SAVED = {
     "dates and spaces": CLEAN.replace("2027-01-31", "31.01.2027")
     .replace("2027-02-28", "28 Feb 2027")
     .replace(",5,", ", 5 ,"),
+    "a space after each separator": SEMICOLONS.replace(";", ", "),
     "UTF-16": CLEAN.encode("utf-16"),
     "gzip of two members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
 }

@@ -1,11 +1,13 @@
 /* What every unit test includes. */
 #pragma once
 
-#include "common/fault.h"
-
 #include <ftw.h>
+#include <glib.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
