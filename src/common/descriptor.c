@@ -11,6 +11,12 @@ const char *kind_name(Kind kind) {
     return names[kind];
 }
 
+/* Every process of a job reads all the descriptors, so they are kept short. */
+static void put_unless_zero(GString *out, const char *key, int64_t number) {
+    if (number)
+        record_put_number(out, key, number);
+}
+
 void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_size) {
     record_put(out, "offer", descriptor->name);
     record_put_number(out, "kind", descriptor->kind);
@@ -26,13 +32,13 @@ void descriptor_write(GString *out, const Descriptor *descriptor, size_t param_s
         if (!param.name)
             break;
         record_put(out, "takes", param.name);
-        record_put_number(out, "type", param.type);
+        put_unless_zero(out, "type", param.type);
         record_put(out, "about", param.description ?: "");
-        record_put_number(out, "flags", param.flags);
+        put_unless_zero(out, "flags", param.flags);
         record_put(out, "default", param.default_value);
         record_put(out, "choices", param.choices);
-        record_put_number(out, "min", param.min);
-        record_put_number(out, "max", param.max);
+        put_unless_zero(out, "min", param.min);
+        put_unless_zero(out, "max", param.max);
     }
 }
 

@@ -137,12 +137,10 @@ static int request_check_params(Foreground *foreground, Record declared, Fault *
     return 0;
 }
 
-static int save_facts(Foreground *foreground, const char *key, Record facts, Fault *fault) {
-    g_autoptr(GString) changes = g_string_new(NULL);
+static void facts_put(GString *changes, const char *key, Record facts) {
     record_put(changes, "step", key);
     for (const char *field = NULL; (field = record_next_field(facts, field));)
         record_put_field(g_string_append_c(changes, '.'), field);
-    return notebook_save(foreground->notebook, record_of(changes), fault);
 }
 
 static GString *load_facts(const Foreground *foreground, const char *key) {
@@ -198,7 +196,7 @@ static int run(Foreground *foreground, Fault *fault) {
         return 0;
     }
 
-    g_autoptr(GString) facts = g_string_new(NULL);
+    g_autoptr(GString) facts = g_string_new(NULL), changes = g_string_new(NULL);
     int64_t attempt = record_number(before, "attempt", 0) + 1;
     record_put_number(facts, "attempt", attempt);
     record_put_number(facts, "round",
@@ -208,9 +206,10 @@ static int run(Foreground *foreground, Fault *fault) {
     record_put_number(facts, "submitted", record_number(before, "submitted", g_get_real_time()));
     g_autofree char *folder = record_get(given, "state") ? realpath(record_get(given, "state"), NULL) : NULL;
     record_put(facts, "resumable", folder);
+    facts_put(changes, KEY_REQUEST, record_of(foreground->request));
+    facts_put(changes, KEY_PROGRESS, record_of(facts));
     if (decide(foreground, before, fault) < 0 ||
-        save_facts(foreground, KEY_REQUEST, record_of(foreground->request), fault) < 0 ||
-        save_facts(foreground, KEY_PROGRESS, record_of(facts), fault) < 0)
+        notebook_save(foreground->notebook, record_of(changes), fault) < 0)
         return -EINVAL;
     /* Of a job file's options, these mean something without a queue. */
     for (const char *const *key = (const char *[]){"timeout", "directory", NULL}; *key; key++)
@@ -219,7 +218,8 @@ static int run(Foreground *foreground, Fault *fault) {
     if (!greets || status_is_success(carry_out(foreground, CALL_AFTER_SUBMIT, (Record){0})))
         carry_out(foreground, CALL_RUN, record_of(facts));
     record_append(facts, record_of(foreground->result));
-    return save_facts(foreground, KEY_PROGRESS, record_of(facts), fault);
+    facts_put(g_string_truncate(changes, 0), KEY_PROGRESS, record_of(facts));
+    return notebook_save(foreground->notebook, record_of(changes), fault);
 }
 
 /* For check, graph, and the submit of a file. */

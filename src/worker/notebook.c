@@ -7,7 +7,8 @@
 
 #define MAGIC "tranche-steps 1\n"
 /* Written ahead, so that a sync has no size to store. */
-#define ROOM (256 * KIB)
+#define ROOM_MIN (8 * KIB)
+#define ROOM_MAX (256 * KIB)
 /* A run that was just killed needs a moment to end its steps. */
 #define LOCK_PATIENCE (8 * SECOND)
 
@@ -42,11 +43,13 @@ static void apply(Notebook *notebook, Record changes) {
 }
 
 int notebook_save(Notebook *notebook, Record changes, Fault *fault) {
-    static const char zeros[ROOM];
+    static const char zeros[ROOM_MAX];
     int r = 0;
-    while (notebook->fd >= 0 && r == 0 && notebook->size < notebook->end + (off_t)(changes.size + KIB))
-        r = pwrite(notebook->fd, zeros, ROOM, notebook->size) == ROOM && (notebook->size += ROOM) ? 0
-                                                                                                  : -ENOSPC;
+    while (notebook->fd >= 0 && r == 0 && notebook->size < notebook->end + (off_t)(changes.size + KIB)) {
+        size_t room = CLAMP((size_t)notebook->size, ROOM_MIN, ROOM_MAX);
+        r = pwrite(notebook->fd, zeros, room, notebook->size) == (ssize_t)room ? 0 : -ENOSPC;
+        notebook->size += r == 0 ? (off_t)room : 0;
+    }
     if (notebook->fd >= 0 && (r < 0 || (r = spool_append(notebook->fd, &notebook->end, changes)) < 0))
         return fault_failed(fault, "cannot write %s: %s", notebook->path, g_strerror(-r));
     apply(notebook, changes);
