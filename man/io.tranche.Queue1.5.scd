@@ -115,7 +115,7 @@ first 100 open batches, and the rest are there all the same.
 
 *ListSteps*, *ListStepsAfter*
 	A page of the tree, as in *tranchectl --json show*. Pass _next_ on until it
-	is empty.
+	is empty. A running pipeline has *rows*, *rows_per_second* and *left_usec*.
 
 *Approve*, *Reject*
 	The step may be "" if only one is waiting.

@@ -2,10 +2,13 @@ scdoc = find_program('scdoc')
 foreach page : [
     'tranchectl.1',
     'tranche-plugin.3',
+    'tranche-stage.3',
     'io.tranche.Queue1.5',
     'tranche.conf.5',
     'tranche.job.5',
     'tranche-expressions.7',
+    'tranche-pipelines.7',
+    'tranche-stages.7',
     'tranche-stock-jobs.7',
     'tranche-triggers.7',
     'tranched.8',

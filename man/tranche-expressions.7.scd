@@ -13,7 +13,7 @@ The types are *string*, *integer*, *decimal* (exact, up to 38 digits), *float*,
 *boolean*, *date* and *timestamp*. An integer widens to a decimal, and either to
 a float. Text of no declared type, such as a literal, an item or an undeclared
 output, becomes what its use needs. If it cannot, or on an overflow or a division
-by zero, the step fails with the code *value*.
+by zero, the step fails with the code *value*; in a pipeline, the row is bad.
 
 A missing value is *NULL*. It passes through operators as in SQL, and counts as
 false in a condition.
@@ -21,7 +21,8 @@ false in a condition.
 # NAMES
 
 _NAME_, *params.*_NAME_
-	A parameter.
+	A parameter. In a pipeline a plain name is a column, in double quotes if it
+	has spaces.
 
 *steps.*_NAME_*.*_OUTPUT_
 	An output of a step that has run before. Every step also has *status*,
@@ -113,4 +114,4 @@ strftime(DATE '2027-01-03', '%Y%m%d')               => 20270103
 
 # SEE ALSO
 
-*tranche.job*(5)
+*tranche.job*(5), *tranche-pipelines*(7)

@@ -161,4 +161,4 @@ With the flag *TRANCHE_TRIGGER_FILLS_BRACES* the first value replaces *{}*. With
 
 # SEE ALSO
 
-*tranched*(8), *tranche-triggers*(7), *tranchectl*(1)
+*tranche-stage*(3), *tranched*(8), *tranche-triggers*(7), *tranchectl*(1)

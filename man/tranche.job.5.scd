@@ -75,6 +75,22 @@ steps:
 # prints: 42
 ```
 
+## pipeline
+
+Streams rows through stages, with checkpoints: see *tranche-pipelines*(7).
+
+```
+steps:
+  - name: sum
+    pipeline:
+      - generate: 100
+      - filter: n % 2 = 0
+      - group: {compute: {total: sum(n)}}
+      - set-outputs
+  - run: [echo, "${steps.sum.total} from ${steps.sum.read} rows"]
+# prints: 2550 from 100 rows
+```
+
 ## job
 
 Runs another job within this batch, as this batch's user, with *params*. Its
@@ -308,4 +324,5 @@ triggers:
 
 # SEE ALSO
 
-*tranche-expressions*(7), *tranchectl*(1), *tranche-plugin*(3)
+*tranche-expressions*(7), *tranche-pipelines*(7), *tranchectl*(1),
+*tranche-plugin*(3)

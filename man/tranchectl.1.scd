@@ -130,7 +130,15 @@ Runs a job on this terminal, with no queue, and prints its outputs. Killing
 *check* _FILE_, *graph* _FILE_, *schema*
 
 Report all that is wrong with a job file, with status 2 if anything is; write its
-steps for *dot*(1); write the JSON Schema of job files.
+steps and stages for *dot*(1); write the JSON Schema of job files. With the
+parameters as _KEY_=_VALUE_, the first two also know the columns of input files.
+
+*preview* [*--step* _NAME_] [*--stage* _STAGE_[._PORT_]] [*--rows* _N_] _FILE_ [_KEY_=_VALUE_...]
+
+Shows the columns and first rows (10) of a pipeline's stage, and writes nothing.
+_STAGE_ is a name, a type or a number; by default it is the last.
+
+These verbs and *run* keep what plugins offer in _~/.cache/tranche_.
 
 # LOOKING
 
@@ -140,7 +148,8 @@ steps for *dot*(1); write the JSON Schema of job files.
 
 *show* _ID_
 	The status and its reason, the request, outputs, steps, attempts, and who did
-	what. Peak memory is that of the largest single process.
+	what. A running pipeline has its rows, rate and time left, which it also logs.
+	Peak memory is that of the largest single process.
 
 *logs* [*-f*, *--follow*] [*--stream* *stdout*|*stderr*|*log*] [*--step* _NAME_] _ID_
 	The batch's own output, of all its attempts. It says on stderr if the
@@ -249,4 +258,4 @@ call failed.
 # SEE ALSO
 
 *tranched*(8), *tranche.conf*(5), *tranche.job*(5), *tranche-stock-jobs*(7),
-*tranche-triggers*(7), *io.tranche.Queue1*(5), *tranche-plugin*(3)
+*tranche-triggers*(7), *tranche-pipelines*(7), *io.tranche.Queue1*(5), *tranche-plugin*(3)

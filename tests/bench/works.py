@@ -5,7 +5,6 @@ NAMES = "id date customer country sku qty price note".split()
 SQL_TYPES = {"integer": "BIGINT", "decimal": "DECIMAL(12,2)", "date": "DATE", "float": "DOUBLE"}
 TYPES = {"qty": "integer", "price": "decimal"}
 ORDERS = "./orders plain 5000000"
-# How each input is made. A name that starts another's command is made first.
 INPUTS = {
     "orders.csv": ORDERS,
     "small.csv": "./orders plain 100",
@@ -18,7 +17,8 @@ INPUTS = {
     "wide.csv": "./orders wide 300000",
     "dirty.csv": f"{ORDERS} | sed '2~10s/,SKU-\\([0-9]*\\),[0-9]*,/,SKU-\\1,x,/'",
     "orders.csv.gz": f"{ORDERS} | gzip -1",
-    "orders.jsonl": f'{ORDERS} | mlr --icsv --ojsonl cat | sed \'s/": /":/g; s/, "/,"/g; s/"id":\\([0-9]*\\)/"id":"\\1"/\'',
+    "orders.jsonl": f'{ORDERS} | mlr --icsv --ojsonl cat"
+    " | sed \'s/": /":/g; s/, "/,"/g; s/"id":\\([0-9]*\\)/"id":"\\1"/\'',
     "orders.db": f"{ORDERS} >rows.csv; sqlite3 made.db '.import --csv rows.csv t'; cat made.db; rm made.db rows.csv",
     "parts/*.csv": "mkdir -p parts; for i in $(seq 1000 5999); do ./orders plain 200 >parts/$i.csv; done",
 }

@@ -104,7 +104,8 @@ def test_any_byte_may_fall_on_a_boundary(private, pytestconfig, chunk):
 def test_values_come_through_every_format(queue):
     text = (
         "s,i,d,f,b,day,at\n"
-        "007,9223372036854775807,12345678901234567890123456789.012345670,0.1,true,0001-01-01,2027-01-31T21:00:00.000500Z\n"
+        "007,9223372036854775807,12345678901234567890123456789.012345670,0.1,true,"
+        "0001-01-01,2027-01-31T21:00:00.000500Z\n"
         '"",-9223372036854775808,-0.50,1e+300,false,9999-12-31,1969-12-31T23:59:59Z\n'
         "x,,,,,,\n,0,125.00,0.30000000000000004,,2028-02-29,\n"
     )
@@ -156,7 +157,8 @@ def test_the_files_of_a_pattern_are_mapped_by_name(queue):
     )
     run(
         queue,
-        "[list-files: '*.in', filter: size = 0, select: {drop: [modified, path], rename: {name: file}}, write-csv: out.csv]",
+        "[list-files: '*.in', filter: size = 0, select: {drop: [modified, path], rename: {name: file}},"
+        " write-csv: out.csv]",
     )
     assert get(queue) == "file,size\nc.in,0\n"
 
@@ -172,7 +174,8 @@ def test_a_spreadsheet_gets_text_and_a_file_keeps_its_mode(queue):
 def test_replace_and_upsert(queue):
     sql(
         queue,
-        "CREATE TABLE t(id INTEGER, v TEXT CHECK(v <> 'no')); CREATE UNIQUE INDEX i ON t(id); INSERT INTO t VALUES(9, 'old');",
+        "CREATE TABLE t(id INTEGER, v TEXT CHECK(v <> 'no')); CREATE UNIQUE INDEX i ON t(id);"
+        "INSERT INTO t VALUES(9, 'old');",
     )
     put(queue, "in.csv", "id,v\n1,a\n1,b\n2,no\n")
     stages = "[read-csv: in.csv, write-sqlite: {path: db, table: t, mode: %s, key: [id]}]"

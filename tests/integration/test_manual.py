@@ -53,6 +53,8 @@ def test_every_member_error_and_plugin_call():
         assert f"{error}*" in page("io.tranche.Queue1.5")
     header = (REPOSITORY / "src/include/tranche/plugin.h").read_text()
     assert missing(re.findall(r"^static inline .*?(tranche_\w+)\(", header, re.M), page("tranche-plugin.3")) == set()
+    header = (REPOSITORY / "src/include/tranche/stage.h").read_text()
+    assert missing(re.findall(r"^(?:static inline .*?)?(tranche_\w+)\(", header, re.M), page("tranche-stage.3")) == set()
     actions = [action.get("id") for action in tree.parse(REPOSITORY / "policy/io.tranche.policy").iter("action")]
     assert missing(actions, page("tranched.8")) == set()
 
@@ -84,6 +86,15 @@ def test_each_step_type_has_an_example_that_prints_what_it_says(private):
         assert private.outcome(batch)[0].startswith("finished"), kind
         assert private.logs(batch).split() == text.split("# prints:")[1].split(), kind
     private.ctl("check", private.job_file(installed))
+
+
+def test_every_stage_and_its_settings(private):
+    stages = json.loads(private.ctl("schema").stdout)["definitions"]["stage"]["properties"]
+    settings = [name for stage in stages.values() for name in stage.get("properties", stage.get("definitions", []))]
+    text = page("tranche-pipelines.7") + page("tranche-stages.7")
+    assert len(settings) > 80 and missing([*stages, *settings], text) == set()
+    example = examples(text)[0]
+    assert private.ctl("run", private.job_file(example)).stdout.split() == example.split("# prints:")[1].split()
 
 
 def test_each_expression_has_the_value_that_is_given(private):
