@@ -35,6 +35,8 @@ maths = cc.find_library('m')
 pcre = dependency('libpcre2-8')
 isal = dependency('libisal')
 jansson = dependency('jansson', version: '>= 2.13')
+microhttpd = dependency('libmicrohttpd', version: '>= 0.9.74')
+curl = dependency('libcurl', version: '>= 7.56')
 smartcols = dependency('smartcols', include_type: 'system')
 
 prefix = get_option('prefix')

@@ -89,6 +89,30 @@
     <method name="ListTriggerTypes">
       <arg type="a(sssasaa{sv})" name="types" direction="out" />
     </method>
+    <method name="ListServices">
+      <arg type="a(ssssso)" name="services" direction="out" />
+    </method>
+    <method name="ListStatistics">
+      <arg type="a(ssttt)" name="counts" direction="out" />
+      <arg type="a{st}" name="waiting_since" direction="out" />
+    </method>
+    <method name="CreateToken">
+      <arg type="s" name="name" direction="in" />
+      <arg type="a{sv}" name="options" direction="in" />
+      <arg type="t" name="id" direction="out" />
+      <arg type="s" name="token" direction="out" />
+    </method>
+    <method name="ListTokens">
+      <arg type="a(tssstt)" name="tokens" direction="out" />
+    </method>
+    <method name="RevokeToken">
+      <arg type="s" name="name" direction="in" />
+    </method>
+    <method name="Authenticate">
+      <arg type="s" name="token" direction="in" />
+      <arg type="s" name="user" direction="out" />
+      <arg type="s" name="role" direction="out" />
+    </method>
     <method name="Tick">
   </method>
     <method name="Describe">

@@ -1,4 +1,4 @@
-foreach name : ['hello', 'low-space', 'initials', 'luhn']
+foreach name : ['hello', 'low-space', 'initials', 'luhn', 'rates']
     source = 'plugin' / name + '.c'
     shared_module(name + '-plugin', source, dependencies: plugin_api, kwargs: plugin_options)
     install_data(source, install_dir: docdir / 'examples/plugin')

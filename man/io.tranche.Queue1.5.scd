@@ -83,6 +83,19 @@ The interface *io.tranche.Queue1*, with the properties *Name*, *Version*,
 *Backup*
 	Gives a descriptor from which to read a copy of the store.
 
+*ListServices*
+	(name, version, state, user, detail, path).
+
+*ListStatistics*
+	(job, status, batches now, batches ever, time of the last); and for each job,
+	since when its oldest batch that is due has waited.
+
+*CreateToken*, *ListTokens*, *RevokeToken*
+	As *tranchectl token*. The list has (id, name, owner, role, created, expires).
+
+*Authenticate*
+	From now on, this connection acts as the token does.
+
 *Tick*
 	Called by the schedules' timers.
 
@@ -146,6 +159,11 @@ The interface *io.tranche.Trigger1*, with the properties *Id*, *Name*, *Owner*,
 *Explain*
 	Says why a file has or has not fired.
 
+# /io/tranche/Queue1/service/NAME
+
+The interface *io.tranche.Service1.*_NAME_, with *\_* for *-*, and the methods
+that the plugin declares: see *tranche-service*(3).
+
 # ERRORS
 
 Each names the thing and the cause in its message.
@@ -153,8 +171,8 @@ Each names the thing and the cause in its message.
 *io.tranche.Error.InvalidArgument*, *.LimitExceeded*
 	The request is wrong or too large. Nothing was queued.
 
-*io.tranche.Error.NoSuchJob*, *.NoSuchBatch*, *.NoSuchTrigger*, *.AlreadyExists*
-	As they say.
+*io.tranche.Error.NoSuchJob*, *.NoSuchBatch*, *.NoSuchTrigger*, *.NoSuchService*, *.AlreadyExists*, *.BadToken*
+	As they say. So does *org.freedesktop.DBus.Error.UnknownMethod*.
 
 *io.tranche.Error.WrongStatus*, *.RefusedByJob*
 	The batch's status, or its job, does not allow it.
@@ -167,4 +185,4 @@ Each names the thing and the cause in its message.
 
 # SEE ALSO
 
-*busctl*(1), *tranchectl*(1), *tranched*(8)
+*busctl*(1), *tranchectl*(1), *tranched*(8), *tranche-rpc*(8)

@@ -98,7 +98,7 @@ These are for any call:
 *tranche_id*, *tranche_attempt*, *tranche_set_data*, *tranche_data*
 	The batch's or trigger's id; the attempt; a pointer of the plugin's own.
 
-*tranche_state_get*, *tranche_state_set*, *tranche_state_swap*
+*tranche_state_get*, *tranche_state_set*, *tranche_state_swap*, *tranche_state_each*
 	State that all runs of the job share. A swap sets a value only if no other
 	run has changed it.
 
@@ -161,4 +161,4 @@ With the flag *TRANCHE_TRIGGER_FILLS_BRACES* the first value replaces *{}*. With
 
 # SEE ALSO
 
-*tranche-stage*(3), *tranched*(8), *tranche-triggers*(7), *tranchectl*(1)
+*tranche-stage*(3), *tranche-service*(3), *tranched*(8), *tranche-triggers*(7), *tranchectl*(1)

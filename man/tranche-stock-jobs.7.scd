@@ -12,6 +12,9 @@ added to its environment together with these:
 *TRANCHE_QUEUE*, *TRANCHE_BATCH*, *TRANCHE_ATTEMPT*
 	The queue's name, the batch's id, and 1 for the first attempt.
 
+*TRANCHE_BUS*
+	*system* or *user*, where the queue is.
+
 *TRANCHE_OUTPUT*
 	A file. Lines of _KEY_=_VALUE_ written to it become the batch's outputs.
 	_KEY_+=_VALUE_ adds a line to one.
@@ -39,6 +42,15 @@ it went.
 
 *copy* is repeatable: a later attempt recognizes the copy that an earlier one
 made. *move* is not.
+
+# mail
+
+Sends one message by SMTP, and is what the service of *tranche-mail*(7) submits.
+By itself it runs with your own rights, so it needs your own *from*, *server*,
+*tls*, *ca-file*, *username* and *password* (a file). The message is *to*, *cc*,
+*bcc*, *reply-to*, *subject*, *text*, *html* and *attach*. The service also sets
+*message-id*, *sender* and *discard*, which deletes the attached files once they
+are sent.
 
 # SEE ALSO
 

@@ -21,8 +21,8 @@ Order=fair
 KeepFor=7d
 ```
 
-*tranchectl set slots=8* overrides any setting but *SubmitGroup=*. The override
-is stored, and lasts until it is set to nothing or the file's value changes.
+*tranchectl set slots=8* overrides any of [Queue] but *SubmitGroup=* and
+*Notify=*. The override is stored, and lasts until it is set to nothing or the file's value changes.
 
 # SETTINGS
 
@@ -46,6 +46,9 @@ is stored, and lasts until it is set to nothing or the file's value changes.
 *TriggerTimeout=* (30s)
 	How long one call of a trigger plugin may take before it counts as hung.
 
+*Notify=*
+	Who gets mail about every job: see *tranche-mail*(7).
+
 *MaxLoad=* (0)
 	Start nothing while the one-minute load is above this. 0 is no limit.
 
@@ -56,6 +59,22 @@ is stored, and lasts until it is set to nothing or the file's value changes.
 *MaxWaiting=* (2000000), *MaxTriggers=* (10000), *MaxPendingCalls=* (4096)
 	For each user but root: batches that are waiting or held, triggers, and
 	calls such as *Wait* that have not been answered.
+
+# SERVICES
+
+A section *[Service* _NAME_*]* enables that service of a plugin. Any other key
+in it than these is a setting of the plugin's own.
+
+*User=*
+	Required: whom it runs as, and the batches that it submits. This user may
+	submit, and is its admin.
+
+*MonitorGroup=*, *SenderGroup=*, *AdminGroup=*
+	Their members have that role, and those before it. Each may be given several
+	times. Anyone else needs the polkit action *io.tranche.call-service*.
+
+*CallTimeout=*
+	How long one call may take, if not 20 seconds.
 
 # SEE ALSO
 

@@ -87,6 +87,12 @@ your home directory, and its relative paths start from the current one.
 	Try again up to _N_ times after an error of either kind. The delay starts
 	at one second by default, and doubles up to an hour.
 
+*--retry-on* *any*|*technical-error*
+	Which errors those are.
+
+*--notify* _LINE_
+	Who gets mail about it: see *tranche-mail*(7).
+
 *--warn-exit* _CODE_,...
 	Count these exit codes as *finished-with-warnings*.
 
@@ -203,6 +209,19 @@ _S_ may be *open*, *final*, *succeeded* or *failed* (the two errors and
 
 *backup* _FILE_
 	Writes a consistent copy of the store; for root only. See *tranched*(8).
+
+# SERVICES AND TOKENS
+
+*call* [_SERVICE_ [_METHOD_ [_KEY_=_VALUE_...]]]
+	Calls a method, and prints its results. A key of a list may be given several
+	times. With fewer words it lists the services, or one's methods.
+
+*token create* [*--role* *monitor*|*sender*|*admin*] [*--expires* _SPAN_] _NAME_
+	Prints a token for *tranche-rpc*(8), which cannot be shown again. By default it
+	is a monitor's, and does not expire.
+
+*token list*, *token revoke* _NAME_|_ID_
+	Your own; for root, everyone's.
 
 # TRIGGERS
 

@@ -62,6 +62,10 @@ administrator's password.
 *io.tranche.manage-queue*
 	Pause, resume, drain, set and reload.
 
+*io.tranche.call-service*
+	Call a method whose role no group gives. It also has the details *service* and
+	*role*.
+
 The account and its right to submit are checked again at each start and firing.
 A batch whose owner has lost either ends as a *technical-error*. At that point
 polkit is asked about a process without a session, so a rule for submitting must
@@ -104,6 +108,9 @@ _/etc/tranche/queues/QUEUE.conf_, or _~/.config/tranche/queues/QUEUE.conf_
 
 _/var/lib/tranche/QUEUE/queue.db_, or in _~/.local/state/tranche/QUEUE_
 	The store. It holds the batches' environments, and must be on a local disk.
+
+_/var/lib/tranche-services/QUEUE/SERVICE_, or _services_ beside a user's store
+	A service's own files, such as attachments that wait. A backup lacks them.
 
 _/usr/lib/tranche/ext_, _/usr/local/lib/tranche/ext_, _~/.local/lib/tranche/ext_
 	Plugins; a later folder wins. The last is only for a user's own queue.

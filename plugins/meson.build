@@ -5,5 +5,6 @@ stock_plugin_options = plugin_options + {'install': true, 'install_dir': plugind
 subdir('checksum')
 subdir('files')
 subdir('formats')
+subdir('mail')
 subdir('rows')
 subdir('sqlite')

@@ -1,5 +1,5 @@
 configure_file(output: 'config.h', configuration: config)
-install_headers('include/tranche/plugin.h', 'include/tranche/stage.h', subdir: 'tranche')
+install_headers('include/tranche/plugin.h', 'include/tranche/service.h', 'include/tranche/stage.h', subdir: 'tranche')
 plugin_api = declare_dependency(include_directories: 'include')
 
 common_sources = files(
@@ -15,12 +15,14 @@ common_sources = files(
     'common/lines.c',
     'common/link.c',
     'common/logline.c',
+    'common/notify.c',
     'common/options.c',
     'common/params.c',
     'common/paths.c',
     'common/placeholder.c',
     'common/processes.c',
     'common/record.c',
+    'common/services.c',
     'common/spool.c',
     'common/status.c',
     'common/text.c',
@@ -28,10 +30,12 @@ common_sources = files(
     'common/value.c',
 )
 queue_sources = files(
+    'queue/alerts.c',
     'queue/approvals.c',
     'queue/batch.c',
     'queue/chaining.c',
     'queue/control.c',
+    'queue/counts.c',
     'queue/dependencies.c',
     'queue/firing.c',
     'queue/headstart.c',
@@ -47,6 +51,7 @@ queue_sources = files(
     'queue/steps.c',
     'queue/store.c',
     'queue/submit.c',
+    'queue/tokens.c',
     'queue/trigger.c',
 )
 daemon_sources = files(
@@ -66,6 +71,7 @@ daemon_sources = files(
     'daemon/job-triggers.c',
     'daemon/launcher-direct.c',
     'daemon/launcher-systemd.c',
+    'daemon/letters.c',
     'daemon/list-bus.c',
     'daemon/logs.c',
     'daemon/main.c',
@@ -75,8 +81,11 @@ daemon_sources = files(
     'daemon/queue-bus.c',
     'daemon/run.c',
     'daemon/runs.c',
+    'daemon/service-bus.c',
+    'daemon/services.c',
     'daemon/steps-bus.c',
     'daemon/submit-bus.c',
+    'daemon/token-bus.c',
     'daemon/trigger-bus.c',
     'daemon/trigger-hosts.c',
     'daemon/triggers.c',
@@ -157,16 +166,31 @@ worker_sources = files(
     'worker/outputs.c',
     'worker/pipeline.c',
     'worker/plugin.c',
+    'worker/resident.c',
     'worker/serve.c',
+    'worker/service-batches.c',
+    'worker/service.c',
     'worker/spawn.c',
     'worker/stepper.c',
     'worker/triggers-serve.c',
-    'worker/triggers-supervise.c',
     'worker/uplink.c',
     'worker/verdict.c',
 )
+client_sources = files(
+    'client/methods.c',
+    'client/values.c',
+)
+gateway_sources = files(
+    'gateway/discover.c',
+    'gateway/http.c',
+    'gateway/main.c',
+    'gateway/metrics.c',
+    'gateway/queues.c',
+    'gateway/rpc.c',
+)
 ctl_sources = files(
     'ctl/arguments.c',
+    'ctl/call.c',
     'ctl/client.c',
     'ctl/control.c',
     'ctl/jobs.c',
@@ -184,6 +208,7 @@ ctl_sources = files(
     'ctl/steps.c',
     'ctl/submit.c',
     'ctl/table.c',
+    'ctl/token.c',
     'ctl/trigger.c',
     'ctl/wait.c',
 )
@@ -206,14 +231,19 @@ flow = declare_dependency(
     link_with: static_library('flow', flow_sources, dependencies: [rows, yaml]),
     dependencies: rows,
 )
+client = declare_dependency(
+    link_with: static_library('client', client_sources, dependencies: [common, jansson]),
+    dependencies: [common, jansson],
+)
 
 foreach name, parts : {
     'tranched': [daemon_sources, queue],
     'tranche-worker': [worker_sources, flow],
+    'tranche-rpc': [gateway_sources, [client, microhttpd]],
     'tranche-logs': ['daemon/tranche-logs.c', common],
     'tranche-expiry': ['daemon/tranche-expiry.c', common],
     'tranche-backup': ['daemon/tranche-backup.c', sqlite],
 }
     executable(name, parts[0], dependencies: parts[1], install: true, install_dir: librarydir)
 endforeach
-executable('tranchectl', ctl_sources, dependencies: [common, jansson, smartcols], install: true)
+executable('tranchectl', ctl_sources, dependencies: [client, smartcols], install: true)

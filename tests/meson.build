@@ -16,7 +16,7 @@ foreach fault : ['crashes', 'exits', 'hangs', 'default', 'name', 'empty', 'short
         kwargs: plugin_options,
     )
 endforeach
-foreach name : ['pulse', 'tasks', 'stages']
+foreach name : ['pulse', 'tasks', 'stages', 'sums']
     shared_module(name + '-plugin', 'plugins' / name + '.c', dependencies: plugin_api, kwargs: plugin_options)
 endforeach
 foreach name : ['faulty-disk', 'fake-nfs']
@@ -25,7 +25,9 @@ endforeach
 
 executable('orders', 'bench/orders.c')
 executable('stamp', 'bench/stamp.c')
-executable('latency', 'bench/latency.c', dependencies: systemd)
+foreach name : ['latency', 'calls']
+    executable(name, 'bench' / name + '.c', dependencies: systemd)
+endforeach
 
 cmocka = dependency('cmocka')
 foreach name, parts : {

@@ -90,6 +90,17 @@ static int read_values(sd_bus_message *message, char type, const char *name, Arg
     return 0;
 }
 
+int bus_read_value(sd_bus_message *message, const char *name, Arguments *arguments, Fault *fault) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    char type = 's';
+    GivenAs as;
+    sd_bus_message_peek_type(message, &type, NULL);
+    if (read_scalar(message, type, text, &as, fault) < 0)
+        return -EINVAL;
+    arguments_add(arguments, name, text->str, as);
+    return 0;
+}
+
 int bus_read_list(sd_bus_message *message, const char *name, Arguments *arguments, Fault *fault) {
     const char *signature;
     if (sd_bus_message_peek_type(message, NULL, &signature) <= 0)

@@ -32,6 +32,8 @@ ObjectPath object_path(const char *collection, int64_t id);
 /* The id in such a path, or 0. */
 int64_t object_path_id(const char *collection, const char *path);
 
+/* Reads text, bytes, a number or a boolean. */
+int bus_read_value(sd_bus_message *message, const char *name, Arguments *arguments, Fault *fault);
 /* Reads an array as the values of one name. */
 int bus_read_list(sd_bus_message *message, const char *name, Arguments *arguments, Fault *fault);
 /* Reads an "a{sv}" whose values are text, bytes, numbers, booleans or arrays of those. */

@@ -4,10 +4,9 @@
 #include "common/text.h"
 
 const char *kind_name(Kind kind) {
-    static const char *const names[KIND_COUNT] = {[KIND_JOB] = "job",
-                                                  [KIND_TRIGGER] = "trigger type",
-                                                  [KIND_TASK] = "step type",
-                                                  [KIND_STAGE] = "stage type"};
+    static const char *const names[KIND_COUNT] = {
+        [KIND_JOB] = "job",          [KIND_TRIGGER] = "trigger type", [KIND_TASK] = "step type",
+        [KIND_STAGE] = "stage type", [KIND_SERVICE] = "service",      [KIND_METHOD] = "method"};
     return names[kind];
 }
 
@@ -53,7 +52,7 @@ static int param_read(Record record, GArray *params, Fault *fault) {
     TrancheParam param = {
         .name = record_get(record, "takes"),
         .type = (TrancheType)record_number(record, "type", 0),
-        .flags = (uint32_t)record_number(record, "flags", 0) & (2 * TRANCHE_WRITES_FILE - 1),
+        .flags = (uint32_t)record_number(record, "flags", 0) & (2 * TRANCHE_FILE - 1),
         .description = record_get(record, "about") ?: "",
         .default_value = record_get(record, "default"),
         .choices = record_get(record, "choices"),

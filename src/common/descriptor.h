@@ -15,6 +15,8 @@ typedef enum {
     KIND_TRIGGER,
     KIND_TASK,
     KIND_STAGE,
+    KIND_SERVICE,
+    KIND_METHOD, /* named SERVICE.METHOD, with its role as its flags and its results in `passes` */
     KIND_COUNT,
 } Kind;
 

@@ -1,6 +1,8 @@
 #include "common/options.h"
 
 #include "common/bounds.h"
+#include "common/notify.h"
+#include "common/services.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -18,6 +20,9 @@ const TrancheParam submit_options[] = {
      .max = INT64_MAX},
     {"retry", TRANCHE_INTEGER, .description = "Try again this often after an error", .max = 1000},
     {"retry-delay", TRANCHE_DURATION, .description = "Wait before the first retry (1s); it doubles"},
+    {"retry-on", TRANCHE_CHOICE, .description = "Retry after any error, or only a technical-error",
+     .choices = "any|technical-error"},
+    {"notify", TRANCHE_STRING, .description = "Mail these addresses on failure, recovery and approval"},
     {"warn-exit", TRANCHE_INTEGER, TRANCHE_LIST, "Count this exit code as a warning", .min = 1, .max = 255},
     {"lock", TRANCHE_BYTES, .description = "Never run beside your other batches with this lock"},
     {"unique", TRANCHE_BYTES, OPTION_HARMLESS,
@@ -47,6 +52,13 @@ const TrancheParam filter_options[] = {
     {"owner", TRANCHE_STRING, .description = "Only batches of this user"},
     {"before", TRANCHE_TIMESTAMP, .description = "Only batches submitted before this"},
     {"newest-first", TRANCHE_BOOLEAN, .description = "Go from the highest id down"},
+    {0},
+};
+
+const TrancheParam token_options[] = {
+    {"role", TRANCHE_CHOICE, 0, "The most that it allows: monitor, sender or admin (monitor)", "monitor",
+     .choices = ROLE_NAMES},
+    {"expires", TRANCHE_DURATION, 0, "After this time (never)", .min = 1, .max = 36600 * DAY},
     {0},
 };
 
@@ -105,5 +117,7 @@ int options_check(const Arguments *arguments, GString *out, Fault *fault) {
         if ((value = field_value(field, "environment")) && !strchr(value, '='))
             return fault_invalid(fault, "option environment: \"%.40s\" is not of the form NAME=VALUE", value);
     }
+    if (record_get(options, "notify") && notify_check(record_get(options, "notify"), fault) < 0)
+        return fault_at(fault, "option notify");
     return record_get(options, "property") ? check_limits(out, fault) : 0;
 }

@@ -13,7 +13,7 @@
 #define OPTION_HARMLESS (1U << 19)
 
 extern const TrancheParam submit_options[];
-extern const TrancheParam filter_options[];
+extern const TrancheParam filter_options[], token_options[];
 /* The closed list behind the option "property". */
 extern const TrancheParam unit_limits[];
 

@@ -8,6 +8,7 @@
 #include "common/link.h"
 
 #define FRAME_TO_WORKER_MAX (4 * REQUEST_BYTES_MAX)
+#define FRAME_TO_SERVICE_MAX (CALL_BYTES_MAX + FRAME_TO_WORKER_MAX)
 #define FRAME_FROM_WORKER_MAX (512 * KIB)
 
 /* To a worker. */
@@ -47,6 +48,10 @@
 #define SAY_ANSWER "answer"       /* question, reason */
 #define SAY_ALIVE "alive"
 
+/* To a service, which answers "result" with status, reason and output; and may first "ask" about its state.
+ */
+#define SAY_CALL "call" /* method, caller, role, param; "file" with its "content" */
+
 /* Without systemd, this variable is how the processes of a lost worker are found. */
 #define WORKER_MARK "TRANCHE_WORKER"
 
@@ -55,6 +60,7 @@
 #define CALL_AFTER_SUBMIT "after-submit"
 #define CALL_DESCRIBE "describe"
 #define CALL_TRIGGERS "triggers"
+#define CALL_SERVICE "service"
 /* Of the engine, for a step. */
 #define CALL_TASK "task"
 #define CALL_ROLLBACK "rollback"

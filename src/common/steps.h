@@ -5,6 +5,7 @@
  *          (with a "to" unless it removes), "forget" (a key and all below it), and "step"
  *   load   the steps whose keys come "after" one; the reply has "more" if there are others
  *   get    the "value" of a "key" of the state
+ *   list   the state's keys that come "after" one, each as "put" and "to"; with "more" as for load
  *   fetch  the "definition" of an installed job
  * A reply may say "conflict" or "refused" instead.
  *

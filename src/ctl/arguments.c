@@ -5,8 +5,8 @@
 #include "config.h"
 
 static const Verb *const verb_lists[] = {
-    submit_verbs,  run_verbs,      list_verbs,    show_verbs,  logs_verbs, wait_verbs,
-    control_verbs, approval_verbs, trigger_verbs, queue_verbs, jobs_verbs,
+    submit_verbs,   run_verbs,     list_verbs,  show_verbs, logs_verbs, wait_verbs,  control_verbs,
+    approval_verbs, trigger_verbs, queue_verbs, jobs_verbs, call_verbs, token_verbs,
 };
 
 static const TrancheParam global_flags[] = {
@@ -129,7 +129,7 @@ static int take_flag(Parser *parser, char ***argv) {
 
 static int take_verb(Parser *parser, const char *word) {
     g_autofree char *name = parser->group ? g_strconcat(parser->group, " ", word, NULL) : g_strdup(word);
-    if (streq(name, "trigger"))
+    if (streq(name, "trigger") || streq(name, "token"))
         parser->group = word;
     else if (!(parser->verb = verb_named(name)))
         return fault_invalid(&parser->ctl->fault, "unknown verb \"%.80s\"; see \"tranchectl --help\"", name);
@@ -171,7 +171,8 @@ int command_line_parse(Ctl *ctl, char **argv, const Verb **chosen) {
         return 0;
     }
 
-    const Verb *verb = parser.verb ?: verb_named(parser.group ? "trigger list" : "list");
+    g_autofree char *usual = g_strconcat(parser.group ?: "", parser.group ? " list" : "list", NULL);
+    const Verb *verb = parser.verb ?: verb_named(usual);
     if (verb->flags &&
         params_check(&(ParamRules){verb->flags, .noun = "option"}, own, ctl->flags, &ctl->fault) < 0)
         return -EINVAL;

@@ -1,58 +1,6 @@
 #include "ctl/json.h"
 
-#include "common/text.h"
 #include "common/times.h"
-
-static json_t *from_bytes(sd_bus_message *message) {
-    const void *bytes = NULL;
-    size_t size = 0;
-    sd_bus_message_read_array(message, 'y', &bytes, &size);
-    g_autofree char *text = g_strndup(size ? bytes : "", size), *shown = text_display(text, SIZE_MAX);
-    return json_string(text_is_valid(text) ? text : shown);
-}
-
-static json_t *from_container(sd_bus_message *message, char type, const char *contents) {
-    bool mapping = type == 'a' && *contents == '{';
-    json_t *value = type == 'v' ? NULL : mapping ? json_object() : json_array();
-    sd_bus_message_enter_container(message, type, contents);
-    for (json_t *item; (item = json_from_message(message));) {
-        if (mapping) {
-            json_object_set(value, json_string_value(json_array_get(item, 0)), json_array_get(item, 1));
-            json_decref(item);
-        } else if (value)
-            json_array_append_new(value, item);
-        else
-            value = item;
-    }
-    sd_bus_message_exit_container(message);
-    return value;
-}
-
-json_t *json_from_message(sd_bus_message *message) {
-    char type;
-    const char *contents;
-    if (sd_bus_message_peek_type(message, &type, &contents) <= 0)
-        return NULL;
-    if (type == 'a' && streq(contents, "y"))
-        return from_bytes(message);
-    if (strchr("avre", type))
-        return from_container(message, type, contents);
-
-    union {
-        const char *s;
-        int32_t i;
-        uint32_t u;
-        int64_t x;
-        double d;
-    } value = {.x = 0};
-    if (sd_bus_message_read_basic(message, type, &value) <= 0)
-        return NULL;
-    if (strchr("sog", type))
-        return json_string(value.s);
-    if (type == 'b' || type == 'd')
-        return type == 'b' ? json_boolean(value.i) : json_real(value.d);
-    return json_integer(type == 'i' ? value.i : type == 'u' ? (int64_t)value.u : value.x);
-}
 
 int json_call(Ctl *ctl, const Question *question, json_t **value) {
     g_autoptr(sd_bus_message) reply = NULL;

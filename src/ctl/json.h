@@ -1,14 +1,9 @@
 /* Replies as JSON, which is also what the tables are made from. */
 #pragma once
 
+#include "client/values.h"
 #include "ctl/client.h"
 
-#include <jansson.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
-
-/* The next value of a message. Bytes that are not UTF-8 are shown as \xNN. */
-json_t *json_from_message(sd_bus_message *message);
 /* Makes the call, and converts the first value of its reply. */
 int json_call(Ctl *ctl, const Question *question, json_t **value);
 /* Turns an array into an object with these keys. */

@@ -22,7 +22,7 @@ typedef struct {
 
 struct Accounts {
     Daemon *daemon;
-    GHashTable *by_uid;
+    GHashTable *by_uid, *gids, *uids; /* the last two by name */
     Stamp stamps[G_N_ELEMENTS(files)];
     Usec since;
     bool shadow_is_closed;
@@ -40,17 +40,23 @@ Accounts *accounts_new(Daemon *daemon) {
     Accounts *accounts = g_new0(Accounts, 1);
     accounts->daemon = daemon;
     accounts->by_uid = g_hash_table_new_full(NULL, NULL, NULL, account_free);
+    accounts->gids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    accounts->uids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return accounts;
 }
 
 void accounts_free(Accounts *accounts) {
     g_hash_table_unref(accounts->by_uid);
+    g_hash_table_unref(accounts->gids);
+    g_hash_table_unref(accounts->uids);
     record_free(accounts->expiries);
     g_free(accounts);
 }
 
 void accounts_forget(Accounts *accounts) {
     g_hash_table_remove_all(accounts->by_uid);
+    g_hash_table_remove_all(accounts->gids);
+    g_hash_table_remove_all(accounts->uids);
 }
 
 static void account_read_groups(Account *account, gid_t primary, const char *submit_group) {
@@ -81,6 +87,8 @@ static Account *account_read(const Daemon *daemon, uid_t uid) {
         return account;
     }
     account_read_groups(account, entry->pw_gid, daemon->queue->settings.submit_group);
+    RECORD_FOREACH(user, record_of(daemon->queue->settings.services), "User")
+        account->may_submit |= streq(user, account->name);
     const struct spwd *shadow = uid == 0 ? NULL : getspnam(account->name);
     account->expires = shadow ? shadow->sp_expire : -1;
     return account;
@@ -112,10 +120,26 @@ const Account *account_get(Accounts *accounts, uid_t uid) {
     return account;
 }
 
-bool account_is_in(const Account *account, const char *name) {
-    const struct group *group = getgrnam(name);
-    g_autofree char *number = group ? g_strdup_printf("%u", group->gr_gid) : NULL;
-    return number && text_in_list(number, account->groups);
+bool account_is_in(Accounts *accounts, const Account *account, const char *name) {
+    char *number = g_hash_table_lookup(accounts->gids, name);
+    if (!number) {
+        const struct group *group = getgrnam(name);
+        g_hash_table_insert(accounts->gids, g_strdup(name),
+                            number = group ? g_strdup_printf("%u", group->gr_gid) : g_strdup("none"));
+    }
+    return text_in_list(number, account->groups);
+}
+
+int service_user(Accounts *accounts, Record settings, uid_t *uid, Fault *fault) {
+    const char *name = record_get(settings, "User");
+    void *known;
+    if (g_hash_table_lookup_extended(accounts->uids, name, NULL, &known))
+        *uid = GPOINTER_TO_UINT(known);
+    else if (account_parse(name, uid, fault) < 0)
+        return -EINVAL;
+    else
+        g_hash_table_insert(accounts->uids, g_strdup(name), GUINT_TO_POINTER(*uid));
+    return 0;
 }
 
 int account_parse(const char *text, uid_t *uid, Fault *fault) {

@@ -8,6 +8,7 @@
 struct Calls {
     Daemon *daemon;
     GHashTable *senders; /* unique name to uid; the bus never reuses a name */
+    GHashTable *bearers; /* unique name to the id of its token */
     GHashTable *parked;  /* what they wait for, to a GQueue of calls */
     GHashTable *counts;  /* uid to the number of its parked calls */
     GPtrArray *answered;
@@ -36,6 +37,7 @@ Calls *calls_new(Daemon *daemon) {
     Calls *calls = g_new0(Calls, 1);
     calls->daemon = daemon;
     calls->senders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    calls->bearers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     calls->parked = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, parked_free);
     calls->counts = g_hash_table_new(NULL, NULL);
     calls->answered = g_ptr_array_new_with_free_func(call_free);
@@ -46,6 +48,7 @@ void calls_free(Calls *calls) {
     g_hash_table_unref(calls->parked);
     g_ptr_array_unref(calls->answered);
     g_hash_table_unref(calls->senders);
+    g_hash_table_unref(calls->bearers);
     g_hash_table_unref(calls->counts);
     g_free(calls);
 }
@@ -206,13 +209,32 @@ static int sender_uid(Calls *calls, sd_bus_message *message, uid_t *uid) {
     return 0;
 }
 
+static gboolean has_left(void *name, void *token, void *names) {
+    return !g_strv_contains(names, name);
+}
+
+void call_remember_token(const Call *call) {
+    Calls *calls = call->daemon->calls;
+    g_auto(GStrv) names = NULL;
+    if (g_hash_table_size(calls->bearers) % SENDERS_MAX == SENDERS_MAX - 1 &&
+        sd_bus_list_names(call->daemon->bus, &names, NULL) >= 0)
+        g_hash_table_foreach_remove(calls->bearers, has_left, names);
+    g_hash_table_insert(calls->bearers, g_strdup(sd_bus_message_get_sender(call->message)),
+                        (void *)(intptr_t)call->token);
+}
+
 static int call_new(Daemon *daemon, sd_bus_message *message, Handler *handler, Call **call) {
     uid_t uid;
     int r = sender_uid(daemon->calls, message, &uid);
     if (r < 0)
         return r;
     *call = g_new(Call, 1);
-    **call = (Call){daemon, sd_bus_message_ref(message), .handler = handler, .uid = uid};
+    **call = (Call){daemon,
+                    sd_bus_message_ref(message),
+                    .handler = handler,
+                    .uid = uid,
+                    (intptr_t)g_hash_table_lookup(daemon->calls->bearers, sd_bus_message_get_sender(message)),
+                    TRANCHE_ADMIN};
     return 1;
 }
 

@@ -4,6 +4,7 @@
  * it looks everything up afresh. An answer is held back until the open transaction is committed. */
 #pragma once
 
+#include "common/services.h"
 #include "daemon/daemon.h"
 #include "queue/trigger.h"
 
@@ -29,8 +30,10 @@ struct Call {
     sd_bus_message *message, *reply;
     Handler *handler; /* NULL for call_replay_later() */
     uid_t uid;
-    Batch *batch;     /* on a batch object, while the handler runs */
-    Trigger *trigger; /* the same on a trigger object */
+    int64_t token;       /* that its connection has shown, or 0. It then has the uid of that */
+    TrancheRole ceiling; /* the role of the token; without one, TRANCHE_ADMIN */
+    Batch *batch;        /* on a batch object, while the handler runs */
+    Trigger *trigger;    /* the same on a trigger object */
     Fault fault;
     bool failed;
     int64_t parked_on;
@@ -58,6 +61,8 @@ sd_bus_message *call_reply(Call *call);
 int call_park(Call *call, int64_t what);
 void call_resume(Call *call);
 void call_clear_data(Call *call);
+/* For all later calls on its connection. */
+void call_remember_token(const Call *call);
 
 void calls_wake(Calls *calls, int64_t what);
 void calls_answer_waits(Calls *calls, int64_t batch, Status status);

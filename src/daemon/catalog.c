@@ -47,12 +47,13 @@ static bool describe_pending(Catalog *catalog) {
     if (settled && catalog->owes_sync) {
         catalog->owes_sync = false;
         job_triggers_sync(catalog->daemon);
+        catalog->daemon->queue->watches_changed = true;
     }
     return settled;
 }
 
 void catalog_file_settled(Catalog *catalog) {
-    describe_pending(catalog);
+    catalog->daemon->queue->watches_changed |= describe_pending(catalog);
     triggers_recheck(catalog->daemon->triggers);
     calls_wake(catalog->daemon->calls, PARK_CATALOG);
 }
@@ -225,7 +226,7 @@ GPtrArray *catalog_list(const Catalog *catalog, Kind kind) {
 }
 
 void catalog_put_offers(const Catalog *catalog, GString *order) {
-    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+    for (Kind kind = 0; kind < KIND_SERVICE; kind++) {
         g_autoptr(GPtrArray) list = catalog_list(catalog, kind);
         POINTERS_FOREACH(const Descriptor, descriptor, list)
             if (descriptor->plugin || kind != KIND_JOB)
@@ -238,6 +239,33 @@ void catalog_put_offers(const Catalog *catalog, GString *order) {
             descriptor_write(order, &(Descriptor){KIND_JOB, file->job, .flags = JOB_HAS_STEPS},
                              sizeof(TrancheParam));
     }
+}
+
+GPtrArray *catalog_methods(const Catalog *catalog, const Descriptor *service) {
+    const CatalogFile *holder;
+    GPtrArray *methods = g_ptr_array_new();
+    size_t size = strlen(service->name);
+    if (find_with_file(catalog, KIND_SERVICE, service->name, &holder))
+        ARRAY_FOREACH(Descriptor, method, holder->descriptors)
+            if (method->kind == KIND_METHOD && g_str_has_prefix(method->name, service->name) &&
+                method->name[size] == '.')
+                g_ptr_array_add(methods, method);
+    return methods;
+}
+
+const Descriptor *catalog_method(const Catalog *catalog, const Descriptor *service, const char *name) {
+    g_autoptr(GPtrArray) methods = catalog_methods(catalog, service);
+    POINTERS_FOREACH(const Descriptor, method, methods)
+        if (streq(method->name + strlen(service->name) + 1, name))
+            return method;
+    return NULL;
+}
+
+bool catalog_is_settled(const Catalog *catalog) {
+    POINTERS_FOREACH(CatalogFile, file, catalog->files)
+        if (file->pending)
+            return false;
+    return !catalog->owes_sync;
 }
 
 const GPtrArray *catalog_files(const Catalog *catalog) {

@@ -34,5 +34,8 @@ const GPtrArray *catalog_files(const Catalog *catalog);
 const Descriptor *catalog_peek(const Catalog *catalog, Kind kind, const char *name);
 /* All that are in force, by name. */
 GPtrArray *catalog_list(const Catalog *catalog, Kind kind);
+GPtrArray *catalog_methods(const Catalog *catalog, const Descriptor *service);
+const Descriptor *catalog_method(const Catalog *catalog, const Descriptor *service, const char *name);
+bool catalog_is_settled(const Catalog *catalog);
 /* What a job's steps can use. It must be the last part of a message. */
 void catalog_put_offers(const Catalog *catalog, GString *order);

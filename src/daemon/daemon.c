@@ -5,8 +5,10 @@
 #include "daemon/catalog.h"
 #include "daemon/events.h"
 #include "daemon/helpers.h"
+#include "daemon/letters.h"
 #include "daemon/logs.h"
 #include "daemon/runs.h"
+#include "daemon/services.h"
 #include "daemon/triggers.h"
 #include "daemon/workers.h"
 #include "queue/approvals.h"
@@ -107,6 +109,8 @@ static void turn_committed(Daemon *daemon) {
         helpers_batches_ended(daemon->helpers);
     if (changed)
         calls_wake(daemon->calls, PARK_QUEUE);
+    services_settle(daemon->services);
+    letters_settle(daemon->letters);
     clock_arm(daemon);
 }
 
@@ -129,6 +133,7 @@ void daemon_turn(Daemon *daemon) {
 
     if (queue->notices_added)
         triggers_take_notices(daemon->triggers);
+    daemon->due_at = usec_earliest(daemon->due_at, letters_watch(daemon->letters, now));
 
     Fault fault;
     bool wrote = store_is_dirty(queue->store);
@@ -143,13 +148,15 @@ void daemon_turn(Daemon *daemon) {
 
 int daemon_reload(Daemon *daemon, Fault *fault) {
     catalog_reload(daemon->catalog);
-    accounts_forget(daemon->accounts);
     daemon_want_turn(daemon);
     if (queue_reload(daemon->queue, daemon->settings_path, fault) < 0) {
         events_log(daemon, LOG_ERR, NULL, "The settings stay as they were: %s", fault->text);
         return -EINVAL;
     }
     daemon->retention_at = 1;
+    accounts_forget(daemon->accounts);
+    services_reload(daemon->services);
+    letters_reload(daemon->letters);
     triggers_reload(daemon->triggers);
     events_queue_changed(daemon);
     return 0;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/bus.h"
-#include "queue/queue.h"
+#include "queue/counts.h"
 
 #include <systemd/sd-event.h>
 
@@ -17,7 +17,9 @@ typedef struct Catalog Catalog;
 typedef struct Events Events;
 typedef struct Helpers Helpers;
 typedef struct Launcher Launcher;
+typedef struct Letters Letters;
 typedef struct Runs Runs;
+typedef struct Services Services;
 typedef struct TriggerHosts TriggerHosts;
 typedef struct Triggers Triggers;
 typedef struct Workers Workers;
@@ -38,7 +40,9 @@ typedef struct Daemon {
     Catalog *catalog;
     Events *events;
     Helpers *helpers;
+    Letters *letters;
     Runs *runs;
+    Services *services;
     TriggerHosts *trigger_hosts;
     Triggers *triggers;
     Workers *workers;

@@ -67,6 +67,24 @@ static void reader_finish(Reader *reader, const Batch *batch) {
     link_close(&reader->link);
 }
 
+int helpers_read_tail(Helpers *helpers, const Batch *batch, int fd, sd_event_source **child,
+                      sd_event_child_handler_t on_exit, void *data) {
+    g_autoptr(GString) order = g_string_new(NULL);
+    Reader reader = {0};
+    int control[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0)
+        return -errno;
+    CLEANUP(fd_close) int in = control[1];
+    link_open(&reader.link, control[0], KIB);
+    record_put(order, "tail", "true");
+    logs_put_source(helpers->daemon, batch, order);
+    link_put(&reader.link, record_of(order));
+    reader_finish(&reader, batch);
+    return child_start(helpers->daemon,
+                       &(ChildPlan){(char *[]){helpers->logs_program, NULL}, environ, in, fd}, child, on_exit,
+                       data, &(Fault){0});
+}
+
 static bool is_over(Daemon *daemon, const Batch *batch) {
     return !batch || (status_is_final(batch->status) && !runs_find(daemon->runs, batch->id));
 }

@@ -33,6 +33,8 @@ static void append_plugin(Call *call, const CatalogFile *file) {
     for (unsigned i = 0; file->descriptors && i < file->descriptors->len; i++) {
         const Descriptor *own = &g_array_index(file->descriptors, Descriptor, i);
         const Descriptor *winner = catalog_peek(call->daemon->catalog, own->kind, own->name);
+        if (own->kind == KIND_METHOD)
+            continue;
         if (winner == own)
             g_ptr_array_add(offers, g_strdup_printf("%s %s", kind_name(own->kind), own->name));
         else
@@ -84,6 +86,26 @@ static void append_params(sd_bus_message *reply, const TrancheParam *params) {
         bus_close(reply);
     }
     bus_close(reply);
+}
+
+int method_list_statistics(Call *call) {
+    Queue *queue = call->daemon->queue;
+    g_auto(Rows) rows = store_query(
+        queue->store, "SELECT job, status, sum(batches), sum(ever), max(last) FROM counts GROUP BY 1, 2");
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(g_free);
+    bus_open(call_reply(call), 'a', "(ssttt)");
+    while (rows_next(&rows)) {
+        bus_append(call->reply, "(ssttt)", rows_text(&rows, 0), status_name((Status)rows_int(&rows, 1)),
+                   rows_int(&rows, 2), rows_int(&rows, 3), rows_int(&rows, 4));
+        if (rows_int(&rows, 1) == STATUS_WAITING)
+            g_ptr_array_add(waiting, g_strdup(rows_text(&rows, 0)));
+    }
+    bus_close(call->reply);
+    bus_open(call->reply, 'a', "{st}");
+    POINTERS_FOREACH(const char, job, waiting)
+        bus_append(call->reply, "{st}", job, counts_oldest_wait(queue, job, g_get_real_time()));
+    bus_close(call->reply);
+    return CALL_ANSWERED;
 }
 
 int method_list_trigger_types(Call *call) {

@@ -54,6 +54,9 @@ static void append_properties(sd_bus_message *message, const Worker *worker, con
     if (plan->confined && !daemon->user_mode)
         bus_append(message, "(sv)(sv)(sv)", "NoNewPrivileges", "b", true, "ProtectSystem", "s", "strict",
                    "ProtectHome", "s", "yes");
+    g_autofree char *folder = g_build_filename(SERVICES_FOLDER, daemon->name, plan->service, NULL);
+    if (plan->service && !daemon->user_mode)
+        bus_append(message, "(sv)(sv)", "StateDirectory", "as", 1, folder, "StateDirectoryMode", "u", 0700);
     append_limits(message, daemon, plan->request);
 }
 

@@ -6,9 +6,11 @@
 #include "daemon/events.h"
 #include "daemon/helpers.h"
 #include "daemon/launcher.h"
+#include "daemon/letters.h"
 #include "daemon/logs.h"
 #include "daemon/objects.h"
 #include "daemon/runs.h"
+#include "daemon/services.h"
 #include "daemon/trigger-hosts.h"
 
 #include <sys/resource.h>
@@ -82,7 +84,8 @@ static int join_bus(Daemon *daemon, const char *bus_name, Fault *fault) {
     int r = daemon->user_mode ? sd_bus_open_user(&daemon->bus) : sd_bus_open_system(&daemon->bus);
     if (r < 0 || (r = sd_bus_attach_event(daemon->bus, daemon->event, SD_EVENT_PRIORITY_NORMAL)) < 0 ||
         (r = queue_object_add(daemon)) < 0 || (r = batch_objects_add(daemon)) < 0 ||
-        (r = job_objects_add(daemon)) < 0 || (r = trigger_objects_add(daemon)) < 0)
+        (r = job_objects_add(daemon)) < 0 || (r = trigger_objects_add(daemon)) < 0 ||
+        (r = service_objects_add(daemon)) < 0)
         return fault_failed(fault, "cannot connect to the %s bus: %s", daemon->user_mode ? "user" : "system",
                             g_strerror(-r));
     /* The bus policy cannot name every queue, so it names this, which they all queue up for. */
@@ -113,6 +116,8 @@ static int daemon_open(Daemon *daemon, const char *bus_name, Fault *fault) {
     daemon->helpers = helpers_new(daemon);
     daemon->catalog = catalog_new(daemon);
     daemon->runs = runs_new(daemon);
+    daemon->services = services_new(daemon);
+    daemon->letters = letters_new(daemon);
     /* If the running batches could not be read, their spools must not be taken for stale. */
     if (store_has_failed(daemon->queue->store))
         return queue_commit(daemon->queue, NULL, NULL, fault);
@@ -127,6 +132,8 @@ static int daemon_open(Daemon *daemon, const char *bus_name, Fault *fault) {
 
 static void daemon_close(Daemon *daemon) {
     g_clear_pointer(&daemon->calls, calls_free);
+    g_clear_pointer(&daemon->letters, letters_free);
+    g_clear_pointer(&daemon->services, services_free);
     g_clear_pointer(&daemon->trigger_hosts, trigger_hosts_free);
     g_clear_pointer(&daemon->triggers, triggers_free);
     g_clear_pointer(&daemon->alarms, alarms_free);

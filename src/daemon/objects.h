@@ -9,6 +9,7 @@ int queue_object_add(Daemon *daemon);
 int batch_objects_add(Daemon *daemon);
 int job_objects_add(Daemon *daemon);
 int trigger_objects_add(Daemon *daemon);
+int service_objects_add(Daemon *daemon);
 
 Handler method_submit;
 Handler method_submit_command;
@@ -28,6 +29,12 @@ Handler method_list_steps_after;
 Handler method_list_approvals;
 Handler method_approve;
 Handler method_reject;
+Handler method_list_services;
+Handler method_list_statistics;
+Handler method_create_token;
+Handler method_list_tokens;
+Handler method_revoke_token;
+Handler method_authenticate;
 
 int call_read_params(Call *call, Arguments *params);
 /* Adds the message's next "a{sv}" to `given`, and checks them all as submit options. */

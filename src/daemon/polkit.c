@@ -13,8 +13,9 @@ int polkit_ask(Daemon *daemon, const PolkitQuestion *question, sd_bus_slot **slo
     else
         bus_append(message, "(sa{sv})", "unix-process", 3, "pid", "u", question->pid, "start-time", "t",
                    UINT64_C(0), "uid", "i", question->uid);
-    bus_append(message, "sa{ss}us", question->action, 2, "queue", daemon->name, "job", question->job,
-               (uint32_t)question->interactive, "");
+    bus_append(message, "sa{ss}", question->action, question->role ? 4 : 2, "queue", daemon->name, "job",
+               question->job, "service", question->job, "role", question->role);
+    bus_append(message, "us", (uint32_t)question->interactive, "");
     return sd_bus_call_async(daemon->bus, slot, message, on_reply, data,
                              question->interactive ? 5 * MINUTE : 0);
 }

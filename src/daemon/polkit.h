@@ -16,6 +16,7 @@ typedef struct {
     pid_t pid;
     uid_t uid;
     bool interactive;
+    const char *role; /* for a service, whose name is then the job */
 } PolkitQuestion;
 
 /* Dropping the slot drops the question. */

@@ -93,6 +93,7 @@ static GString *order_build(const Run *run, const Batch *batch, const Descriptor
     GString *order = message_new(SAY_START);
     record_put(order, "call", run->slots ? CALL_RUN : CALL_AFTER_SUBMIT);
     record_put(order, "queue", daemon->name);
+    record_put(order, "user-bus", daemon->user_mode ? "true" : NULL);
     record_put_number(order, "batch", run->batch);
     record_put_number(order, "attempt", run->attempt);
     record_put(order, "job", batch->job);

@@ -76,7 +76,8 @@ static bool may_decide(Call *call, const Batch *batch, const Approval *approval)
     if (approval->group && call->uid == batch->owner)
         return false;
     return authorize_is_master(call->daemon, call->uid) ||
-           (approval->group ? account_is_in(account_get(call->daemon->accounts, call->uid), approval->group)
+           (approval->group ? account_is_in(call->daemon->accounts,
+                                            account_get(call->daemon->accounts, call->uid), approval->group)
                             : call->uid == batch->owner);
 }
 

@@ -53,7 +53,8 @@ static int intake_allow(Intake *intake, const char *job, int64_t priority) {
         catalog_find_job(call->daemon->catalog, job, record_of(intake->common), &intake->job, &call->fault);
     if (r <= 0)
         return r < 0 ? r : call_park(call, PARK_CATALOG);
-    if ((r = authorize_submit(call, job, job_user(intake->job, call->uid), priority)) != 0)
+    if ((r = authorize_submit(call, job, job_user(intake->job, call->uid), priority)
+                 ?: authorize_notify(call, intake->job, record_of(intake->common))) != 0)
         return r;
     intake->priority = priority;
     return 0;
@@ -67,7 +68,7 @@ static int intake_add(Intake *intake, const char *job, Request *request) {
             ? 0
             : intake_allow(intake, job,
                            record_number(request->options, "priority", record_number(common, "priority", 0)));
-    if (r != 0)
+    if (r != 0 || (request->options.size && (r = authorize_notify(call, NULL, request->options)) != 0))
         return r;
     if (record_get(request->options, "definition") || record_get(request->options, "declared") ||
         record_get(request->options, "source"))

@@ -2,11 +2,13 @@
  * read, and later how many lines there are in all. If it goes away before that, the stream breaks off. */
 #include "common/link.h"
 #include "common/logline.h"
+#include "common/text.h"
 
 #include <poll.h>
 #include <systemd/sd-journal.h>
 
 #define FILE_POLL_MSEC 50
+#define TAIL_LINES 30
 
 typedef struct {
     const char *path;
@@ -15,6 +17,7 @@ typedef struct {
     int64_t attempt, number; /* the furthest line so far, or the one to start after */
     bool caught_up;
     GString *out;
+    GQueue *tail; /* if only the last lines are wanted, for people */
 } Source;
 
 static bool has_reached(const Source *source, int64_t attempt, int64_t number) {
@@ -29,6 +32,11 @@ static void pass_on(Source *source, const LogLine *line) {
     if (!seen) {
         source->attempt = line->attempt;
         source->number = line->number;
+    }
+    if (source->tail) {
+        g_queue_push_tail(source->tail, g_strndup(line->text, MIN(line->size, KIB)));
+        g_free(source->tail->length > TAIL_LINES ? g_queue_pop_head(source->tail) : NULL);
+        return;
     }
     log_line_write(g_string_truncate(source->out, 0), line);
     fwrite(source->out->str, 1, source->out->len, stdout);
@@ -149,7 +157,12 @@ static int stream(Source *source, Link *control, bool follow) {
             break;
         fflush(stdout);
     }
-    printf(LOG_END "%" PRId64 "\t%" PRId64 "\n", attempt, lines);
+    for (char *text; source->tail && (text = g_queue_pop_head(source->tail)); g_free(text)) {
+        g_autofree char *shown = text_display(g_strdelimit(text, "\t", ' '), 500);
+        puts(shown);
+    }
+    if (!source->tail)
+        printf(LOG_END "%" PRId64 "\t%" PRId64 "\n", attempt, lines);
     return EXIT_SUCCESS;
 }
 
@@ -166,7 +179,8 @@ int main(void) {
     g_autoptr(GString) out = g_string_new(NULL);
     Record order = record_of(copy);
     Source source = {record_get(order, "log-file"), .attempt = record_number(order, "after-attempt", 0),
-                     .number = record_number(order, "after-line", 0), .out = out};
+                     .number = record_number(order, "after-line", 0), .out = out,
+                     record_flag(order, "tail") ? &(GQueue){0} : NULL};
     int r = source.path ? 0 : journal_open(&source, order);
     if (r < 0)
         fprintf(stderr, "Cannot open the journal: %s\n", g_strerror(-r));

@@ -25,7 +25,7 @@ static int find_job(Call *call, const Trigger *trigger, const Descriptor **job) 
 static int allow_job(Call *call, const Trigger *trigger, int64_t priority) {
     const Descriptor *job = NULL;
     return (*trigger->job ? find_job(call, trigger, &job) : 0)
-               ?: authorize_submit(call, trigger->job, job_user(job, call->uid), priority);
+               ?: authorize_submit(call, trigger->job, job_user(job, call->uid), priority) ?: authorize_notify(call, job, record_of(trigger->options));
 }
 
 static int trigger_read(Call *call, Trigger *trigger, Arguments *settings) {

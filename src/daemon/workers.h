@@ -7,6 +7,9 @@
 #include "common/protocol.h"
 #include "daemon/daemon.h"
 
+/* In /var/lib. Not within the store's folder, which only root can enter. */
+#define SERVICES_FOLDER "tranche-services"
+
 typedef struct Worker Worker;
 
 typedef struct {
@@ -18,9 +21,10 @@ typedef struct {
 
 typedef struct {
     uid_t uid;
-    const char *groups; /* see Account. NULL asks for a new worker that is never reused */
-    Record request;     /* for its "limit" fields */
-    bool confined;      /* it only describes a plugin */
+    const char *groups;  /* see Account. NULL asks for a new worker that is never reused */
+    Record request;      /* for its "limit" fields */
+    bool confined;       /* it only describes a plugin */
+    const char *service; /* that it will host, which gets a folder of its own */
 } WorkerPlan;
 
 struct Worker {

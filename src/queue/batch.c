@@ -2,6 +2,7 @@
 
 #include "common/bounds.h"
 #include "common/text.h"
+#include "queue/alerts.h"
 #include "queue/approvals.h"
 #include "queue/chaining.h"
 #include "queue/dependencies.h"
@@ -113,8 +114,8 @@ void batch_move(Queue *queue, Batch *batch, Status status) {
                          .job = g_strdup(batch->job),
                          .reason = g_strdup(batch->reason)};
         g_array_append_val(queue->changes, change);
-        queue_count_add(queue, from, batch->owner, -1);
-        queue_count_add(queue, status, batch->owner, 1);
+        counts_add(queue, from, batch->owner, batch->job, -1, 0);
+        counts_add(queue, status, batch->owner, batch->job, 1, batch->id);
     }
 
     if (from == STATUS_AWAITING_APPROVAL) {
@@ -141,8 +142,10 @@ void batch_move(Queue *queue, Batch *batch, Status status) {
         lock_release(queue, batch);
     if (batch->lock && status != STATUS_RUNNING)
         lock_wake_next(queue, batch);
-    if (status >= STATUS_AWAITING_APPROVAL)
+    if (status >= STATUS_AWAITING_APPROVAL) {
         chaining_tell(queue, batch);
+        alerts_tell(queue, batch);
+    }
     if (status_is_final(status))
         dependencies_resolve(queue, batch->id);
 }
@@ -202,7 +205,7 @@ void batch_delete(Queue *queue, const Batch *batch) {
     store_run(store, "UPDATE contexts SET uses = uses - 1 WHERE id = ?", INT(batch->context));
     store_run(store, "DELETE FROM contexts WHERE id = ? AND uses = 0", INT(batch->context));
     steps_forget(queue, batch);
-    queue_count_add(queue, batch->status, batch->owner, -1);
+    counts_add(queue, batch->status, batch->owner, batch->job, -1, 0);
     Change change = {.batch = batch->id, .owner = batch->owner, .from = batch->status, .to = STATUS_REMOVED};
     g_array_append_val(queue->changes, change);
 }

@@ -2,7 +2,7 @@
  * status changes, and what follows from a final one follows there. */
 #pragma once
 
-#include "queue/queue.h"
+#include "queue/counts.h"
 
 /* What a batch that has not started is waiting for. Only the ready ones are looked at when a slot is free,
  * so a backlog of others costs nothing. The numbers are stored, and named in SQL. */

@@ -76,9 +76,11 @@ static void take_measures(Batch *batch, Record result) {
     }
 }
 
-static bool schedule_retry(Batch *batch) {
+static bool schedule_retry(Batch *batch, Status status) {
     Record request = record_of(batch->request);
-    if (batch->failures >= record_number(request, "retry", 0))
+    if (batch->failures >= record_number(request, "retry", 0) ||
+        (status != STATUS_TECHNICAL_ERROR &&
+         streq(record_get(request, "retry-on"), status_name(STATUS_TECHNICAL_ERROR))))
         return false;
     Usec first = value_integer(TRANCHE_DURATION, record_get(request, "retry-delay") ?: "1s");
     batch->not_before = g_get_real_time() + retry_delay(first, batch->failures);
@@ -130,7 +132,7 @@ void outcome_record(Queue *queue, Batch *batch, Record result) {
     if (!again && !status_may_become(batch->status, status))
         status = STATUS_TECHNICAL_ERROR;
     if (!again && !aborting && (STATUS_BIT(status) & STATUSES_ERROR))
-        again = schedule_retry(batch);
+        again = schedule_retry(batch, status);
     if (status_is_success(status))
         batch->last.progress = 100;
     if (again) {

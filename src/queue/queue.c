@@ -67,27 +67,3 @@ void queue_set_paused(Queue *queue, bool paused) {
     store_run(queue->store, "REPLACE INTO facts VALUES('paused', ?)", INT(paused));
     queue->paused = paused;
 }
-
-void queue_count_add(Queue *queue, Status status, uid_t owner, int64_t batches) {
-    if (batches != 0)
-        store_run(queue->store,
-                  "INSERT INTO counts VALUES(?, ?, ?3) ON CONFLICT DO UPDATE SET batches = batches + ?3",
-                  INT(status), INT(owner), INT(batches));
-}
-
-int64_t queue_count(Queue *queue, unsigned statuses) {
-    return store_number(queue->store, "SELECT sum(batches) FROM counts WHERE (1 << status) & ?",
-                        INT(statuses));
-}
-
-int queue_check_cap(Queue *queue, uid_t owner, int64_t more, Fault *fault) {
-    if (owner == 0)
-        return 0;
-    int64_t open = store_number(
-        queue->store, "SELECT sum(batches) FROM counts WHERE status IN (0, 1) AND owner = ?", INT(owner));
-    if (open + more <= queue->settings.max_waiting)
-        return 0;
-    return fault_set(fault, FAULT_LIMIT,
-                     "a user may have %" PRId64 " batches waiting or held (MaxWaiting=), and has %" PRId64,
-                     queue->settings.max_waiting, open);
-}

@@ -36,7 +36,8 @@ typedef struct {
     GArray *changes;
     bool changes_omitted;
     GArray *triggers_changed; /* ids; the caller empties it, after a failed commit too */
-    bool notices_added;
+    bool notices_added, letters_added;
+    bool watches_changed; /* for alerts_watch() */
     Headstart headstart;
     GArray *ended; /* ids whose dependants are yet to be told */
 } Queue;
@@ -51,9 +52,3 @@ void queue_forget_changes(Queue *queue);
 
 int queue_reload(Queue *queue, const char *settings_path, Fault *fault);
 void queue_set_paused(Queue *queue, bool paused);
-
-void queue_count_add(Queue *queue, Status status, uid_t owner, int64_t batches);
-/* How many batches have one of these statuses. */
-int64_t queue_count(Queue *queue, unsigned statuses);
-/* Refuses if an ordinary user would have more than MaxWaiting= open batches. */
-int queue_check_cap(Queue *queue, uid_t owner, int64_t more, Fault *fault);

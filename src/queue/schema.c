@@ -72,5 +72,22 @@ const char *const schema_migrations[] = {
     " PRIMARY KEY(user, job, key)) WITHOUT ROWID;"
     /* The last request of each batch that changed its job's state. */
     "CREATE TABLE last_asks(batch INTEGER PRIMARY KEY, attempt INTEGER NOT NULL, serial INTEGER NOT NULL);",
+
+    /* `ever` and `last` are how many have had the status and when; none has an id below `first`. */
+    "DROP TABLE counts;"
+    "CREATE TABLE counts(status INTEGER, owner INTEGER, job TEXT, batches INTEGER NOT NULL, ever INTEGER NOT "
+    "NULL,"
+    " last INTEGER NOT NULL, first INTEGER NOT NULL, PRIMARY KEY(status, owner, job)) WITHOUT ROWID;"
+    "INSERT INTO counts SELECT status, owner, job, count(*), count(*), max(coalesce(ended, 0)), min(id) FROM "
+    "batches"
+    " GROUP BY 1, 2, 3;"
+    "CREATE TABLE tokens(id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, owner INTEGER NOT NULL,"
+    " user TEXT NOT NULL, role INTEGER NOT NULL, created INTEGER NOT NULL, expires INTEGER NOT NULL,"
+    " hash TEXT NOT NULL UNIQUE, UNIQUE(owner, name));"
+    "CREATE TABLE alerts(owner INTEGER, name TEXT, failed INTEGER, overdue INTEGER, watched INTEGER,"
+    " good_at INTEGER, hour INTEGER, letters INTEGER, PRIMARY KEY(owner, name)) WITHOUT ROWID;"
+    "CREATE TABLE letters(id INTEGER PRIMARY KEY AUTOINCREMENT, written INTEGER NOT NULL, owner INTEGER NOT "
+    "NULL,"
+    " batch INTEGER NOT NULL, fields BLOB NOT NULL);",
     NULL,
 };

@@ -2,6 +2,7 @@
 
 #include "common/bounds.h"
 #include "common/lines.h"
+#include "common/notify.h"
 #include "common/text.h"
 
 #include <ini.h>
@@ -13,6 +14,7 @@ const TrancheParam queue_settings[] = {
     {"KeepFor", TRANCHE_DURATION, .default_value = "30d"},
     {"GracePeriod", TRANCHE_DURATION, .default_value = "5s", .max = HOUR},
     {"TriggerTimeout", TRANCHE_DURATION, .default_value = "30s", .min = 100 * MSEC, .max = DAY},
+    {"Notify", TRANCHE_STRING, .default_value = ""},
     {"MaxLoad", TRANCHE_DECIMAL, .default_value = "0"},
     {"MaxPressure", TRANCHE_DECIMAL, .default_value = "0"},
     {"MaxWaiting", TRANCHE_INTEGER, .default_value = "2000000", .min = 1, .max = INT64_MAX},
@@ -20,6 +22,22 @@ const TrancheParam queue_settings[] = {
     {"MaxPendingCalls", TRANCHE_INTEGER, .default_value = "4096", .min = 1, .max = 1000000},
     {0},
 };
+
+const TrancheParam service_settings[] = {
+    {"User", .type = TRANCHE_STRING},
+    {"MonitorGroup", .type = TRANCHE_STRING},
+    {"SenderGroup", .type = TRANCHE_STRING},
+    {"AdminGroup", .type = TRANCHE_STRING},
+    {"CallTimeout", TRANCHE_DURATION, .min = 100 * MSEC, .max = DAY},
+    {0},
+};
+
+Record settings_service(const Settings *settings, const char *name) {
+    RECORD_FOREACH(known, record_of(settings->services), "service")
+        if (streq(known, name))
+            return record_section(record_of(settings->services), "service", known);
+    return (Record){0};
+}
 
 /* Appends "Name=value" for one setting. */
 static int setting_check(const char *name, const char *value, GString *out, Fault *fault) {
@@ -34,13 +52,16 @@ static int setting_check(const char *name, const char *value, GString *out, Faul
         return -EINVAL;
     if (setting && setting->type == TRANCHE_DECIMAL && strstr(all->str, "=-"))
         return fault_invalid(fault, "setting %s cannot be negative", setting->name);
+    if (setting && streq(setting->name, "Notify") && notify_check(value, fault) < 0)
+        return fault_at(fault, "setting Notify");
     record_put_field(out, all->str);
     return 0;
 }
 
 typedef struct {
     Lines lines;
-    GString *values;
+    GString *values, *services, *scratch;
+    char service[NAME_BYTES_MAX + 1]; /* whose section is being read */
     Fault *fault;
     unsigned bad_line;
 } Reading;
@@ -60,12 +81,41 @@ static char *on_line_wanted(char *buffer, int size, void *data) {
     return buffer;
 }
 
+/* What is not in service_settings is the plugin's own, and is checked once that is known. */
+static int service_setting_add(Reading *reading, const char *section, const char *name, const char *value) {
+    const char *service = section + strspn(section, " ");
+    const TrancheParam *setting = param_find(service_settings, name);
+    if (!text_is_name(service, "-"))
+        return fault_invalid(reading->fault, "a service's section is [Service NAME]");
+    if (!streq(service, reading->service)) {
+        if (settings_service(&(Settings){.services = reading->services}, service).size)
+            return fault_invalid(reading->fault, "the service %s has two sections", service);
+        g_strlcpy(reading->service, service, sizeof reading->service);
+        record_put(reading->services, "service", service);
+    }
+    if (setting &&
+        value_check(setting, value, NULL, g_string_truncate(reading->scratch, 0), reading->fault) < 0)
+        return fault_at(reading->fault, "setting %s", setting->name);
+    if (setting && setting->type != TRANCHE_STRING)
+        value = reading->scratch->str;
+    if (setting && !g_str_has_suffix(setting->name, "Group") &&
+        record_get(settings_service(&(Settings){.services = reading->services}, service), setting->name))
+        return fault_invalid(reading->fault, "%s is set twice", setting->name);
+    if (setting)
+        record_put(reading->services, setting->name, value);
+    else
+        record_put_pair(reading->services, "param", name, value);
+    return 0;
+}
+
 static int on_setting(void *data, const char *section, const char *name, const char *value) {
     Reading *reading = data;
     g_autoptr(GString) field = g_string_new(NULL);
-    int r = text_same_name(section, "Queue")
-                ? setting_check(name, value, field, reading->fault)
-                : fault_invalid(reading->fault, "%.80s is not in a [Queue] section", name);
+    int r =
+        text_same_name(section, "Queue") ? setting_check(name, value, field, reading->fault)
+        : g_ascii_strncasecmp(section, "Service", 7) == 0
+            ? service_setting_add(reading, section + 7, name, value)
+            : fault_invalid(reading->fault, "%.80s is not in a [Queue] or a [Service NAME] section", name);
     if (r < 0)
         reading->bad_line = reading->lines.number;
     else /* The first field of a name counts, and in the file the last. */
@@ -73,8 +123,9 @@ static int on_setting(void *data, const char *section, const char *name, const c
     return 1;
 }
 
-static int file_parse(const char *path, GString *values, Fault *fault) {
-    Reading reading = {.values = values, .fault = fault};
+static int file_parse(const char *path, GString *values, GString *services, Fault *fault) {
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    Reading reading = {.values = values, services, scratch, .fault = fault};
     int r = lines_open(&reading.lines, path, MIB, false, fault);
     g_autoptr(GString) pristine = record_copy(record_of(reading.lines.bytes));
     int malformed = r < 0 ? 0 : ini_parse_stream(on_line_wanted, &reading, on_setting, &reading);
@@ -91,9 +142,14 @@ static int file_parse(const char *path, GString *values, Fault *fault) {
 }
 
 int settings_read_file(Settings *settings, const char *path, Fault *fault) {
-    g_autoptr(GString) values = g_string_new(NULL);
-    if ((access(path, F_OK) == 0 || errno != ENOENT) && file_parse(path, values, fault) < 0)
+    g_autoptr(GString) values = g_string_new(NULL), services = g_string_new(NULL);
+    if ((access(path, F_OK) == 0 || errno != ENOENT) && file_parse(path, values, services, fault) < 0)
         return -EINVAL;
+    RECORD_FOREACH(name, record_of(services), "service")
+        if (!record_get(record_section(record_of(services), "service", name), "User"))
+            return fault_invalid(fault, "%s: [Service %s] needs User=, as whom it runs", path, name);
+    record_free(settings->services);
+    settings->services = g_steal_pointer(&services);
     for (const TrancheParam *setting = queue_settings; setting->name; setting++)
         record_put(values, setting->name, setting->default_value);
     record_free(settings->file);
@@ -115,9 +171,10 @@ int settings_override(Settings *settings, Store *store, const Arguments *argumen
     ARRAY_FOREACH(Given, given, arguments->given)
         if (setting_check(given->name, given->value, checked, fault) < 0)
             return -EINVAL;
-    /* Or whoever manages the queue could grant the right to submit. */
-    if (record_get(record_of(checked), "SubmitGroup"))
-        return fault_invalid(fault, "SubmitGroup can be set only in the queue's settings file");
+    /* Or whoever manages the queue could grant the right to submit, or be sent every user's logs. */
+    for (const char *const *name = (const char *[]){"SubmitGroup", "Notify", NULL}; *name; name++)
+        if (record_get(record_of(checked), *name))
+            return fault_invalid(fault, "%s can be set only in the queue's settings file", *name);
 
     ARRAY_FOREACH(Given, given, arguments->given) {
         const char *name = param_find(queue_settings, given->name)->name;
@@ -146,6 +203,7 @@ void settings_apply(Settings *settings, Store *store) {
     Record values = record_of(settings->effective);
     settings->slots = (int)record_number(values, "Slots", 0);
     settings->submit_group = record_get(values, "SubmitGroup");
+    settings->notify = record_get(values, "Notify");
     settings->fair = streq(record_get(values, "Order"), "fair");
     settings->keep_for = value_integer(TRANCHE_DURATION, record_get(values, "KeepFor"));
     settings->grace_period = value_integer(TRANCHE_DURATION, record_get(values, "GracePeriod"));
@@ -160,4 +218,5 @@ void settings_apply(Settings *settings, Store *store) {
 void settings_clear(Settings *settings) {
     record_free(settings->file);
     record_free(settings->effective);
+    record_free(settings->services);
 }

@@ -8,14 +8,18 @@ typedef struct {
     GString *file;      /* checked values from the file, with the defaults */
     GString *effective; /* the same after overrides; the fields below come from it */
     int slots;
-    const char *submit_group;
+    const char *submit_group, *notify;
+    GString *services; /* for each a "service" field, then its own as "Name=value", and the rest as "param" */
     bool fair;
     Usec keep_for, grace_period, trigger_timeout;
     int64_t max_waiting, max_triggers, max_pending_calls;
     double max_load, max_pressure; /* 0 for no limit */
 } Settings;
 
-extern const TrancheParam queue_settings[];
+extern const TrancheParam queue_settings[], service_settings[];
+
+/* A service's section; empty if it is not enabled. */
+Record settings_service(const Settings *settings, const char *name);
 
 /* A missing file gives the defaults. On an error nothing changes. */
 int settings_read_file(Settings *settings, const char *path, Fault *fault);

@@ -21,7 +21,7 @@ static bool is_repeat(Queue *queue, const Batch *batch, Record ask) {
 
 static void save(Queue *queue, const Batch *batch, Record ask, GString *reply) {
     Store *store = queue->store;
-    bool changes_state = record_get(ask, "put");
+    bool changes_state = batch->id && record_get(ask, "put");
     if (changes_state && is_repeat(queue, batch, ask))
         return;
     RECORD_FOREACH(key, ask, "expect") {
@@ -36,7 +36,7 @@ static void save(Queue *queue, const Batch *batch, Record ask, GString *reply) {
                   INT(record_number(ask, "serial", 0)));
 
     for (const char *field = NULL, *key; (field = record_next_field(ask, field));) {
-        if ((key = field_value(field, "step"))) {
+        if (batch->id && (key = field_value(field, "step"))) {
             Record own = step_fields(ask, field);
             store_run(store, "REPLACE INTO steps VALUES(?, ?, ?, ?, ?)", INT(batch->id), TEXT(key),
                       TEXT(record_get(own, ".status")), INT(record_number(own, ".traits", 0)), BLOB(own));
@@ -69,6 +69,19 @@ static void load(Queue *queue, const Batch *batch, Record ask, GString *reply) {
     }
 }
 
+static void list(Queue *queue, const Batch *batch, Record ask, GString *reply) {
+    g_auto(Rows) rows =
+        store_query(queue->store,
+                    "SELECT key, value FROM job_state WHERE user = ? AND job = ? AND (?3 IS NULL OR key > "
+                    "?3) ORDER BY key",
+                    INT(batch->user), TEXT(scope_of(batch, ask)), TEXT(record_get(ask, "after")));
+    while (reply->len <= STEPS_PART_BYTES && rows_next(&rows)) {
+        record_put(reply, "put", rows_text(&rows, 0));
+        record_put(reply, "to", rows_text(&rows, 1));
+    }
+    record_put(reply, "more", reply->len > STEPS_PART_BYTES ? "true" : NULL);
+}
+
 void steps_answer(Queue *queue, const Batch *batch, Record ask, GString *reply) {
     const char *op = record_get(ask, "op");
     g_autofree char *value = streq(op, "get") ? state_get(queue, batch, ask, record_get(ask, "key")) : NULL;
@@ -77,6 +90,8 @@ void steps_answer(Queue *queue, const Batch *batch, Record ask, GString *reply) 
         save(queue, batch, ask, reply);
     else if (streq(op, "load"))
         load(queue, batch, ask, reply);
+    else if (streq(op, "list"))
+        list(queue, batch, ask, reply);
     else if (!streq(op, "get"))
         record_put(reply, "refused", "the queue's version of Tranche does not know this request");
 }

@@ -5,7 +5,7 @@
 #include "common/steps.h"
 #include "queue/batch.h"
 
-/* Answers a save, a load or a get. */
+/* Answers a save, a load, a get or a list. For a service, the batch has only its user and its job. */
 void steps_answer(Queue *queue, const Batch *batch, Record ask, GString *reply);
 /* Whether a step that has begun and not ended has this trait. */
 bool steps_open_with(Queue *queue, const Batch *batch, unsigned trait);

@@ -15,7 +15,9 @@ struct Submission {
     char *job;                           /* whose options the next two include */
     GString *common_own, *common_shared; /* the common options that are stored per batch, and once */
     int64_t context, context_uses;       /* of common_shared */
-    int64_t first, next, held;
+    int64_t first, next;
+    int64_t uncounted,
+        held; /* the first of this job that is not in the counts yet; how many of those are held */
     size_t stored_bytes;
     unsigned changes_before;
     GArray *doomed;
@@ -63,7 +65,7 @@ Submission *submission_begin(Queue *queue, uid_t owner, unsigned flags, Record c
         .text = g_string_new(NULL),
         .filled = arguments_new(),
     };
-    submission->first = submission->next =
+    submission->first = submission->next = submission->uncounted =
         1 + store_number(queue->store, "SELECT max(coalesce((SELECT max(id) FROM batches), 0),"
                                        " coalesce((SELECT value FROM facts WHERE name = 'removed'), 0))");
     return submission;
@@ -102,6 +104,15 @@ static int64_t context_for(Submission *submission, Record options) {
     return submission->context;
 }
 
+static void submission_count(Submission *submission) {
+    int64_t first = submission->uncounted;
+    counts_add(submission->queue, STATUS_HELD, submission->owner, submission->job, submission->held, first);
+    counts_add(submission->queue, STATUS_WAITING, submission->owner, submission->job,
+               submission->next - first - submission->held, first);
+    submission->uncounted = submission->next;
+    submission->held = 0;
+}
+
 /* A job file's options count where the submission gives none. */
 static int take_job(Submission *submission, const Descriptor *job, Fault *fault) {
     if (streq(submission->job, job->name))
@@ -118,6 +129,7 @@ static int take_job(Submission *submission, const Descriptor *job, Fault *fault)
     submission->context = submission->context_uses = 0;
     put_fields(g_string_truncate(submission->common_own, 0), record_of(all), false);
     put_fields(g_string_truncate(submission->common_shared, 0), record_of(all), true);
+    submission_count(submission);
     g_free(submission->job);
     submission->job = g_strdup(job->name);
     return 0;
@@ -318,12 +330,11 @@ int64_t submission_keep(Submission *submission, int64_t *first, Fault *fault) {
     *first = submission->first;
     if (count == 0)
         return 0;
-    if (queue_check_cap(queue, submission->owner, count, fault) < 0)
+    if (queue_check_cap(queue, submission->owner, submission->next - submission->uncounted, fault) < 0)
         return -EINVAL;
+    submission_count(submission);
 
     context_use(queue->store, submission->context, submission->context_uses);
-    queue_count_add(queue, STATUS_HELD, submission->owner, submission->held);
-    queue_count_add(queue, STATUS_WAITING, submission->owner, count - submission->held);
     store_unmark(queue->store, true);
     submission->marked = false;
     ARRAY_FOREACH(int64_t, id, submission->doomed) {

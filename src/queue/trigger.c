@@ -8,6 +8,10 @@ static void note_changed(Queue *queue, const Trigger *trigger) {
     g_array_append_val(queue->triggers_changed, trigger->id);
 }
 
+static void note_watch(Queue *queue, const Trigger *trigger) {
+    queue->watches_changed |= *queue->settings.notify || record_get(record_of(trigger->options), "notify");
+}
+
 Trigger *trigger_new(uid_t owner) {
     Trigger *trigger = g_new(Trigger, 1);
     *trigger = (Trigger){.owner = owner,
@@ -19,6 +23,7 @@ Trigger *trigger_new(uid_t owner) {
 }
 
 int trigger_add(Queue *queue, Trigger *trigger, Fault *fault) {
+    note_watch(queue, trigger);
     Store *store = queue->store;
     if (store_number(store, "SELECT 1 FROM triggers WHERE owner = ? AND name = ?", INT(trigger->owner),
                      TEXT(trigger->name)))
@@ -93,6 +98,8 @@ void trigger_set_cursor(Queue *queue, Trigger *trigger, Usec cursor) {
 }
 
 void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other) {
+    note_watch(queue, trigger);
+    note_watch(queue, other);
     Usec now = g_get_real_time();
     store_run(queue->store,
               "UPDATE triggers SET job = ?, created = ?, watched_statuses = ?, settings = ?, options = ?, "
@@ -106,6 +113,7 @@ void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other) {
 }
 
 void trigger_set_enabled(Queue *queue, Trigger *trigger, bool enabled) {
+    note_watch(queue, trigger);
     trigger->enabled = enabled;
     store_run(queue->store, "UPDATE triggers SET enabled = ? WHERE id = ?", INT(enabled), INT(trigger->id));
     /* Slots that pass while it is disabled are not missed ones. */
@@ -113,6 +121,7 @@ void trigger_set_enabled(Queue *queue, Trigger *trigger, bool enabled) {
 }
 
 void trigger_remove(Queue *queue, const Trigger *trigger) {
+    note_watch(queue, trigger);
     store_run(queue->store, "DELETE FROM triggers WHERE id = ?", INT(trigger->id));
     store_run(queue->store, "DELETE FROM trigger_state WHERE trigger = ?", INT(trigger->id));
     store_run(queue->store, "DELETE FROM trigger_history WHERE trigger = ?", INT(trigger->id));

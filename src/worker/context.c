@@ -1,5 +1,6 @@
 #include "worker/context.h"
 
+#include "common/steps.h"
 #include "common/text.h"
 #include "flow/node.h"
 #include "worker/outputs.h"
@@ -67,7 +68,9 @@ static void explain(TrancheContext *context, const char *format, va_list argumen
 static void output(TrancheContext *context, const char *name, const char *format, va_list arguments) {
     g_autofree char *value = g_strdup_vprintf(format, arguments);
     Fault fault;
-    if (outputs_set(context->outputs, name, value, &fault) < 0)
+    if (context->role->output)
+        context->role->output(context, name, value);
+    else if (outputs_set(context->outputs, name, value, &fault) < 0)
         context_die(context, "%s", fault.text);
 }
 
@@ -176,6 +179,8 @@ static void checkpoint(TrancheContext *context, const char *text) {
 }
 
 static const char *fact(TrancheContext *context, const char *name) {
+    if (context->role->fact)
+        return context->role->fact(context, name);
     return text_in_list(name, "checkpoint|approver|comment") ? record_get(context->order, name) : NULL;
 }
 
@@ -204,7 +209,17 @@ static TrancheNode *node_add(TrancheNode *parent, const char *key, char kind, co
 static void state_each(TrancheContext *context, TrancheVisitor *visit, void *visitor_data) {
     GHashTableIter iterator;
     void *key, *value;
-    require(context, context->role->state_set, "tranche_state_each");
+    g_autoptr(GString) after = g_string_new(NULL);
+    while (context->role->ask) {
+        /* A copy, since the visitor may ask for something else. */
+        g_autoptr(GString) page = record_copy(context->role->ask("list", record_of(after)));
+        RECORD_FOREACH(name, record_of(page), "put") {
+            visit(visitor_data, name, field_after(record_of(page), name, "to"));
+            record_put(g_string_truncate(after, 0), "after", name);
+        }
+        if (!record_flag(record_of(page), "more"))
+            return;
+    }
     for (g_hash_table_iter_init(&iterator, state_of(context));
          g_hash_table_iter_next(&iterator, &key, &value);)
         visit(visitor_data, key, value);
@@ -230,13 +245,14 @@ static void trouble(TrancheContext *context, const char *reason) {
     context->role->trouble(context, reason);
 }
 
-static const TrancheHost host = {
+static TrancheHost host = {
     sizeof host, get_item,   get_integer, get_float, log_line,  explain,      output,   progress, stopping,
     id,          attempt,    data,        state_get, state_set, state_each,   submit,   watch,    wake,
     trouble,     state_swap, checkpoint,  fact,      note,      ask_approval, node_add,
 };
 
 void context_init(TrancheContext *context, const ContextRole *role, int64_t own_id, int64_t own_attempt) {
+    host.services = role->services;
     *context = (TrancheContext){&host,
                                 role,
                                 .id = own_id,
@@ -260,9 +276,10 @@ int context_take_params(TrancheContext *context, const Descriptor *descriptor, R
     arguments_add_pairs(given, message, "param");
     context->descriptor = descriptor;
     ParamRules rules = {descriptor->params,
-                        descriptor->kind == KIND_JOB    ? "parameter"
-                        : descriptor->kind == KIND_TASK ? "input"
-                                                        : "setting",
+                        descriptor->kind == KIND_JOB      ? "parameter"
+                        : descriptor->kind == KIND_TASK   ? "input"
+                        : descriptor->kind == KIND_METHOD ? "argument"
+                                                          : "setting",
                         .base = record_get(message, "relative-to")};
     return params_check(&rules, given, context->params, fault);
 }

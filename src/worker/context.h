@@ -17,6 +17,10 @@ typedef struct {
     void (*wake)(TrancheContext *context, int64_t delay);
     void (*trouble)(TrancheContext *context, const char *reason);
     Record (*ask)(const char *op, Record fields); /* where the state is not held in the context */
+    /* For a service. */
+    void (*output)(TrancheContext *context, const char *name, const char *value);
+    const char *(*fact)(TrancheContext *context, const char *name);
+    const struct TrancheServiceHost *services;
 } ContextRole;
 
 struct TrancheContext {

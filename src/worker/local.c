@@ -62,7 +62,8 @@ static void offer_plugin(GHashTable *seen, const char *path, int signal_fd, Reco
     record_put(cache, "stamp", stamp);
     record_append(cache, record_of(answer));
     ARRAY_FOREACH(Descriptor, descriptor, offers)
-        offer(seen, descriptor, out);
+        if (descriptor->kind < KIND_SERVICE)
+            offer(seen, descriptor, out);
 }
 
 static void offer_plugins(GHashTable *seen, const GPtrArray *paths, bool personal, int signal_fd,

@@ -16,8 +16,7 @@ struct Notebook {
     char *path;
     int fd;
     off_t end, size;
-    GTree *steps;
-    GHashTable *state;
+    GTree *steps, *state;
 };
 
 static int compare_keys(const void *a, const void *b, void *unused) {
@@ -33,8 +32,8 @@ static void apply(Notebook *notebook, Record changes) {
         if ((key = field_value(field, "step")))
             g_tree_replace(notebook->steps, g_strdup(key), record_copy(step_fields(changes, field)));
         if ((key = field_value(field, "put")))
-            g_hash_table_replace(notebook->state, state_key(changes, key),
-                                 g_strdup(field_after(changes, field, "to")));
+            g_tree_replace(notebook->state, state_key(changes, key),
+                           g_strdup(field_after(changes, field, "to")));
         key = field_value(field, "forget");
         for (GTreeNode *node; key && (node = g_tree_lower_bound(notebook->steps, key)) &&
                               g_str_has_prefix(g_tree_node_key(node), key);)
@@ -89,7 +88,7 @@ int notebook_open(const char *folder, Notebook **opened, Fault *fault) {
     g_autoptr(Notebook) notebook = g_new(Notebook, 1);
     *notebook = (Notebook){.fd = -1,
                            .steps = g_tree_new_full(compare_keys, NULL, g_free, (GDestroyNotify)record_free),
-                           .state = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+                           .state = g_tree_new_full(compare_keys, NULL, g_free, g_free)};
     if (folder && log_open(notebook, folder, fault) < 0)
         return -EINVAL;
     *opened = g_steal_pointer(&notebook);
@@ -101,7 +100,7 @@ void notebook_close(Notebook *notebook) {
         return;
     fd_close(&notebook->fd);
     g_tree_unref(notebook->steps);
-    g_hash_table_unref(notebook->state);
+    g_tree_unref(notebook->state);
     g_free(notebook->path);
     g_free(notebook);
 }
@@ -112,7 +111,19 @@ Record notebook_get(const Notebook *notebook, const char *key) {
 
 static const char *state_get(const Notebook *notebook, Record ask, const char *key) {
     g_autofree char *own = state_key(ask, key);
-    return g_hash_table_lookup(notebook->state, own);
+    return g_tree_lookup(notebook->state, own);
+}
+
+static void state_list(const Notebook *notebook, Record ask, GString *reply) {
+    g_autofree char *scope = state_key(ask, ""), *after = state_key(ask, record_get(ask, "after") ?: "");
+    GTreeNode *node =
+        (record_get(ask, "after") ? g_tree_upper_bound : g_tree_lower_bound)(notebook->state, after);
+    for (; node && g_str_has_prefix(g_tree_node_key(node), scope) && reply->len <= STEPS_PART_BYTES;
+         node = g_tree_node_next(node)) {
+        record_put(reply, "put", (const char *)g_tree_node_key(node) + strlen(scope));
+        record_put(reply, "to", g_tree_node_value(node));
+    }
+    record_put(reply, "more", reply->len > STEPS_PART_BYTES ? "true" : NULL);
 }
 
 void notebook_answer(Notebook *notebook, Record ask, GString *reply) {
@@ -120,6 +131,8 @@ void notebook_answer(Notebook *notebook, Record ask, GString *reply) {
     Fault fault;
     if (streq(op, "get"))
         record_put(reply, "value", state_get(notebook, ask, record_get(ask, "key") ?: ""));
+    if (streq(op, "list"))
+        state_list(notebook, ask, reply);
     /* The run's own facts have keys that sort before those of steps. */
     GTreeNode *node =
         streq(op, "load") ? g_tree_upper_bound(notebook->steps, record_get(ask, "after") ?: "i") : NULL;

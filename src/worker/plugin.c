@@ -17,16 +17,26 @@ static List list_of(const TranchePlugin *table, Kind kind) {
         return (List){table->tasks, table->task_size, sizeof(TrancheTask)};
     if (kind == KIND_STAGE)
         return (List){table->stages, table->stage_size, sizeof(TrancheStage)};
+    if (kind == KIND_SERVICE)
+        return (List){table->services, table->service_size, sizeof(TrancheService)};
     return (List){table->triggers, table->trigger_size, sizeof(TrancheTrigger)};
 }
 
 /* Copies an entry, and gives the name that it starts with: NULL at the end. */
-static const char *entry_at(const TranchePlugin *table, Kind kind, size_t index, void *entry) {
-    List list = list_of(table, kind);
+static const char *list_at(List list, size_t index, void *entry) {
     memset(entry, 0, list.size);
     if (list.entries)
         memcpy(entry, (const char *)list.entries + index * list.stride, MIN(list.stride, list.size));
     return *(const char **)entry;
+}
+
+static const char *entry_at(const TranchePlugin *table, Kind kind, size_t index, void *entry) {
+    return list_at(list_of(table, kind), index, entry);
+}
+
+static const char *method_at(const TranchePlugin *table, const TrancheService *service, size_t index,
+                             TrancheMethod *method) {
+    return list_at((List){service->methods, table->method_size, sizeof *method}, index, method);
 }
 
 static int table_read(const char *path, TranchePlugin *table, Fault *fault) {
@@ -51,12 +61,13 @@ static int table_read(const char *path, TranchePlugin *table, Fault *fault) {
     return 0;
 }
 
-static char *outputs_list(const TrancheParam *outputs, size_t stride) {
+static char *outputs_list(const TrancheParam *outputs, size_t stride, bool with_lists) {
     GString *list = g_string_new(NULL);
     for (const TrancheParam *output = outputs; output && output->name;
          output = (const void *)((const char *)output + stride))
-        g_string_append_printf(list, "%s%s:%s", list->len ? "|" : "", output->name,
-                               type_name(output->type < TYPE_COUNT ? output->type : TRANCHE_STRING));
+        g_string_append_printf(list, "%s%s:%s%s", list->len ? "|" : "", output->name,
+                               type_name(output->type < TYPE_COUNT ? output->type : TRANCHE_STRING),
+                               with_lists && (output->flags & TRANCHE_LIST) ? "[]" : "");
     return g_string_free(list, false);
 }
 
@@ -76,6 +87,31 @@ static int stage_adapt(const TranchePlugin *table, TrancheStage *stage, Fault *f
     }
     stage->ports = ports ? (TranchePort *)(void *)g_array_free(ports, false) : NULL;
     return r;
+}
+
+static int service_describe(const TranchePlugin *table, const TrancheService *service, GString *offers,
+                            Fault *fault) {
+    TrancheMethod method;
+    if (!text_is_name(service->name, "-"))
+        return fault_failed(fault, "\"%.80s\" is not a name for a service: use letters, digits, _ and -",
+                            service->name);
+    descriptor_write(offers,
+                     &(Descriptor){KIND_SERVICE, service->name, service->version, service->description,
+                                   .params = service->settings},
+                     table->param_size);
+    for (size_t i = 0; method_at(table, service, i, &method); i++) {
+        g_autofree char *name = g_strconcat(service->name, ".", method.name, NULL),
+                        *results = outputs_list(method.results, table->param_size, true);
+        if (!method.call || !text_is_name(method.name, ""))
+            return fault_failed(
+                fault, "the method \"%.200s\" needs a call, and a name of letters, digits and _", name);
+        descriptor_write(offers,
+                         &(Descriptor){KIND_METHOD, name, "", method.description,
+                                       MIN(method.role ?: TRANCHE_ADMIN, TRANCHE_ADMIN), method.arguments,
+                                       .passes = results},
+                         table->param_size);
+    }
+    return 0;
 }
 
 int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
@@ -111,7 +147,7 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
     for (size_t i = 0; entry_at(table, KIND_TASK, i, &task); i++) {
         if (!task.run)
             return fault_failed(fault, "step type \"%.80s\" has no run", task.name);
-        g_autofree char *outputs = outputs_list(task.outputs, table->param_size);
+        g_autofree char *outputs = outputs_list(task.outputs, table->param_size, false);
         uint32_t flags = (task.flags & 0xffff) | (task.rollback ? TASK_HAS_ROLLBACK : 0);
         descriptor_write(plugin->offers,
                          &(Descriptor){KIND_TASK, task.name, task.version, task.description, flags,
@@ -127,6 +163,10 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
         if (r < 0)
             return r;
     }
+    TrancheService service;
+    for (size_t i = 0; entry_at(table, KIND_SERVICE, i, &service); i++)
+        if (service_describe(table, &service, plugin->offers, fault) < 0)
+            return -EINVAL;
     return descriptors_read(record_of(plugin->offers), path, &plugin->descriptors, fault);
 }
 
@@ -140,4 +180,17 @@ int plugin_find(const Plugin *plugin, Kind kind, const char *name, void *entry, 
         }
     }
     return fault_failed(fault, "the plugin no longer offers the %s %s", kind_name(kind), name);
+}
+
+int plugin_find_method(const Plugin *plugin, const char *name, TrancheMethod *method,
+                       const Descriptor **descriptor, Fault *fault) {
+    g_autofree char *owner = g_strndup(name, strcspn(name, "."));
+    TrancheService service;
+    if (plugin_find(plugin, KIND_SERVICE, owner, &service, descriptor, fault) < 0)
+        return -EINVAL;
+    *descriptor = descriptors_find(plugin->descriptors, KIND_METHOD, name);
+    for (size_t i = 0; *descriptor && method_at(&plugin->table, &service, i, method); i++)
+        if (streq(method->name, name + strlen(owner) + 1))
+            return 0;
+    return fault_failed(fault, "the plugin no longer offers the method %s", name);
 }

@@ -2,8 +2,9 @@
 
 #include "common/protocol.h"
 #include "common/spool.h"
+#include "common/text.h"
 #include "worker/attempt.h"
-#include "worker/triggers.h"
+#include "worker/resident.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -19,7 +20,7 @@ typedef struct {
     const char *socket_path, *name;
     Link link;
     int signal_fd;
-    GString *last_word; /* of a host of triggers */
+    GString *last_word; /* of a host of triggers or of a service */
     Attempt *attempt;
     int64_t batch, number; /* the attempt that is running or whose result is held; 0 for none */
     GString *held;         /* "ready", "ask" or "result", until it is answered */
@@ -74,8 +75,9 @@ static void on_order(Service *service, Record message) {
     Attempt *attempt = service->attempt && !attempt_is_over(service->attempt) ? service->attempt : NULL;
     if (service->last_word)
         return;
-    if (message_is(message, SAY_START) && streq(record_get(message, "call"), CALL_TRIGGERS)) {
-        service->last_word = triggers_supervise(&service->link, message, service->signal_fd);
+    if (message_is(message, SAY_START) &&
+        text_in_list(record_get(message, "call") ?: "", CALL_TRIGGERS "|" CALL_SERVICE)) {
+        service->last_word = resident_supervise(&service->link, message, service->signal_fd);
         service->leaving = true;
     } else if (message_is(message, SAY_START) && !attempt && !service->leaving) {
         g_clear_pointer(&service->attempt, attempt_free);

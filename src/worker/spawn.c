@@ -75,6 +75,8 @@ GPtrArray *spawn_environment(Record order, const char *output_path) {
         environment_set(env, g_strdup(assignment));
     environment_put(env, WORKER_MARK, getenv(WORKER_MARK));
     environment_put(env, "TRANCHE_QUEUE", record_get(order, "queue"));
+    environment_put(env, "TRANCHE_BUS",
+                    record_get(order, "queue") ? record_flag(order, "user-bus") ? "user" : "system" : NULL);
     environment_put(env, "TRANCHE_BATCH", record_get(order, "batch"));
     environment_put(env, "TRANCHE_ATTEMPT", record_get(order, "attempt"));
     return env;

@@ -219,7 +219,7 @@ void stepper_run(const Job *job, const GArray *offers, Record order, Record para
     stepper.grace = record_number(order, "grace", 5 * SECOND);
     stepper.inherited = g_string_new(NULL);
     for (const char *const *key =
-             (const char *[]){"queue", "batch", "attempt", "umask", "environment", "limit", NULL};
+             (const char *[]){"queue", "user-bus", "batch", "attempt", "umask", "environment", "limit", NULL};
          *key; key++)
         RECORD_FOREACH(value, order, *key)
             record_put(stepper.inherited, *key, value);

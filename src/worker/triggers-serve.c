@@ -1,5 +1,5 @@
 /* The loop that calls a plugin's triggers. */
-#include "worker/triggers.h"
+#include "worker/resident.h"
 
 #include "worker/context.h"
 #include "worker/guard.h"

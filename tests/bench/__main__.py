@@ -8,9 +8,9 @@ from pathlib import Path
 from harness.container import Container
 from harness.machine import PYTHON
 
-from . import folders, queues, rows, steps
+from . import folders, queues, rows, services, steps
 
-GROUPS = {group.__name__: group for module in [queues, folders, steps, rows] for group in module.GROUPS}
+GROUPS = {group.__name__: group for module in [queues, folders, steps, rows, services] for group in module.GROUPS}
 
 parser = argparse.ArgumentParser(prog="tests/bench/run")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of: {', '.join(GROUPS)}")
@@ -27,7 +27,15 @@ else:
             work = Path(folder)
             work.chmod(0o777)
             with contextlib.closing(Container("release", work, options.broker)) as machine:
-                for tool in ["stamp", "latency", "orders", "faulty-disk.so", "../examples/initials-plugin.so"]:
+                for tool in [
+                    "stamp",
+                    "latency",
+                    "calls",
+                    "orders",
+                    "faulty-disk.so",
+                    "sums-plugin.so",
+                    "../examples/initials-plugin.so",
+                ]:
                     shutil.copy(machine.build / "tests" / tool, work)
                 machine.run(
                     PYTHON,

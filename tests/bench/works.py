@@ -5,6 +5,7 @@ NAMES = "id date customer country sku qty price note".split()
 SQL_TYPES = {"integer": "BIGINT", "decimal": "DECIMAL(12,2)", "date": "DATE", "float": "DOUBLE"}
 TYPES = {"qty": "integer", "price": "decimal"}
 ORDERS = "./orders plain 5000000"
+COMPACT = r's/": /":/g; s/, "/,"/g; s/"id":\([0-9]*\)/"id":"\1"/'
 INPUTS = {
     "orders.csv": ORDERS,
     "small.csv": "./orders plain 100",
@@ -17,8 +18,7 @@ INPUTS = {
     "wide.csv": "./orders wide 300000",
     "dirty.csv": f"{ORDERS} | sed '2~10s/,SKU-\\([0-9]*\\),[0-9]*,/,SKU-\\1,x,/'",
     "orders.csv.gz": f"{ORDERS} | gzip -1",
-    "orders.jsonl": f'{ORDERS} | mlr --icsv --ojsonl cat"
-    " | sed \'s/": /":/g; s/, "/,"/g; s/"id":\\([0-9]*\\)/"id":"\\1"/\'',
+    "orders.jsonl": f"{ORDERS} | mlr --icsv --ojsonl cat | sed '{COMPACT}'",
     "orders.db": f"{ORDERS} >rows.csv; sqlite3 made.db '.import --csv rows.csv t'; cat made.db; rm made.db rows.csv",
     "parts/*.csv": "mkdir -p parts; for i in $(seq 1000 5999); do ./orders plain 200 >parts/$i.csv; done",
 }
@@ -212,8 +212,8 @@ def scaled(name):
         Work(
             "lookup in as many rows",
             [
-                {"name": "all", "select": ["id", "sku"]},
-                {"from": "t", "lookup": {"table": "all", "key": ["id"], "prefix": "own_"}},
+                {"name": "all", "read-csv": name},
+                {"from": "t", "lookup": {"table": "all", "key": ["id"], "columns": ["sku"], "prefix": "own_"}},
             ],
             input=name,
         ),

@@ -51,10 +51,9 @@ def test_every_member_error_and_plugin_call():
     assert missing(members, page("io.tranche.Queue1.5")) == set()
     for error in re.findall(r"Error(\.\w+)\"", (REPOSITORY / "src/common/fault.c").read_text()):
         assert f"{error}*" in page("io.tranche.Queue1.5")
-    header = (REPOSITORY / "src/include/tranche/plugin.h").read_text()
-    assert missing(re.findall(r"^static inline .*?(tranche_\w+)\(", header, re.M), page("tranche-plugin.3")) == set()
-    header = (REPOSITORY / "src/include/tranche/stage.h").read_text()
-    assert missing(re.findall(r"^(?:static inline .*?)?(tranche_\w+)\(", header, re.M), page("tranche-stage.3")) == set()
+    for header in REPOSITORY.glob("src/include/tranche/*.h"):
+        calls = re.findall(r"^(?:static inline .*?)?(tranche_\w+)\(", header.read_text(), re.M)
+        assert missing(calls, page(f"tranche-{header.stem}.3")) == set()
     actions = [action.get("id") for action in tree.parse(REPOSITORY / "policy/io.tranche.policy").iter("action")]
     assert missing(actions, page("tranched.8")) == set()
 
@@ -66,6 +65,11 @@ def test_the_examples_run(system):
     assert 's "finished"' in run(examples(page("io.tranche.Queue1.5"))[0])
     run(examples(page("tranche-triggers.7"))[0])
     assert run("tranchectl trigger list").count("alice") == 4
+    system.systemctl("start", "tranche-rpc.socket")
+    assert '"result":{"id":' in run(examples(page("tranche-rpc.8"))[0])
+    system.configure(examples(page("tranche-mail.7"))[0])
+    assert missing([method["name"] for method in system.json("call", "mail")], page("tranche-mail.7")) == set()
+    system.ctl("call", "mail", "Counts")
     system.configure(examples(page("tranche.conf.5"))[0])
     assert system.json("status")["slots"] == 4
     readme = (REPOSITORY / "README.md").read_text()

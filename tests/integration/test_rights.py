@@ -20,6 +20,13 @@ METHODS = {
     "Queue1.ListTriggers": ("None", EVERYONE),
     "Queue1.FindTrigger": ('"s", "alice/own"', EVERYONE),
     "Queue1.ListTriggerTypes": ("None", EVERYONE),
+    "Queue1.ListServices": ("None", EVERYONE),
+    "Queue1.ListStatistics": ("None", EVERYONE),
+    "Queue1.CreateToken": ('"sa{sv}", "t", {}', EVERYONE),
+    "Queue1.ListTokens": ("None", EVERYONE),
+    # These say that there is no such token. See test_gateway.py.
+    "Queue1.RevokeToken": ('"s", "none"', EVERYONE),
+    "Queue1.Authenticate": ('"s", "none"', EVERYONE),
     "Queue1.Tick": ("None", ROOT),
     "Queue1.ListJobs": ("None", EVERYONE),
     "Queue1.ListPlugins": ("None", EVERYONE),

@@ -22,7 +22,7 @@ extern "C" {
 
 #define TRANCHE_ABI 1
 
-/* One run of a job or of a task, one trigger, or one copy of a stage. */
+/* One run of a job or of a task, one trigger, one service, or one copy of a stage. */
 typedef struct TrancheContext TrancheContext;
 /* A list or a map in the steps that a job builds. It has the keys of a job file: see tranche.job(5). */
 typedef struct TrancheNode TrancheNode;
@@ -70,7 +70,9 @@ enum {
     TRANCHE_SQL = 1 << 5,         /* each ${...} becomes a placeholder: $1, $2 and so on */
     TRANCHE_PATTERN = 1 << 6,     /* for glob(3); what is filled into a longer text is escaped */
     TRANCHE_NAMES_PORTS = 1 << 7, /* the names of this map are further outputs */
-    TRANCHE_WRITES_FILE = 1 << 8  /* a file that no other stage may write too */
+    TRANCHE_WRITES_FILE = 1 << 8, /* a file that no other stage may write too */
+    /* For the arguments of a service's methods. */
+    TRANCHE_FILE = 1 << 9 /* the caller sends a file's name with its content */
 };
 
 /* A parameter of a job, or a setting of a trigger. An array of them ends with a NULL name. */
@@ -161,6 +163,8 @@ typedef struct TranchePlugin {
     const TrancheTask *tasks;
     uint32_t stage_size, port_size;
     const struct TrancheStage *stages; /* see stage.h */
+    uint32_t service_size, method_size;
+    const struct TrancheService *services; /* see service.h */
 } TranchePlugin;
 
 #ifdef __cplusplus
@@ -208,6 +212,7 @@ typedef struct TrancheHost {
     void (*ask_approval)(TrancheContext *, const char *message, const char *group, int64_t expires);
     TrancheNode *(*node_add)(TrancheNode *parent, const char *key, char kind, const char *text);
     const struct TrancheStageHost *stages;
+    const struct TrancheServiceHost *services;
 } TrancheHost;
 
 #define TRANCHE_HOST(context) (*(const TrancheHost *const *)(context))
@@ -298,16 +303,21 @@ static inline const char *tranche_state_get(TrancheContext *context, const char 
     return TRANCHE_HOST(context)->state_get(context, key);
 }
 
-/* In a job or a task it is stored at once. In a trigger it is stored with the next tranche_submit(), or else
- * when the call returns without error. */
+/* In a job, a task or a service it is stored at once. In a trigger it is stored with the next
+ * tranche_submit(), or else when the call returns without error. */
 static inline void tranche_state_set(TrancheContext *context, const char *key, const char *value) {
     TRANCHE_HOST(context)->state_set(context, key, value);
 }
 
-/* In a job or a task: sets it only if it still is `expected`, and gives whether it was. */
+/* Not in a trigger: sets it only if it still is `expected`, and gives whether it was. */
 static inline int32_t tranche_state_swap(TrancheContext *context, const char *key, const char *expected,
                                          const char *value) {
     return TRANCHE_HOST(context)->state_swap(context, key, expected, value);
+}
+
+/* `visit` must not change the state. */
+static inline void tranche_state_each(TrancheContext *context, TrancheVisitor *visit, void *data) {
+    TRANCHE_HOST(context)->state_each(context, visit, data);
 }
 
 /* For tasks; the first three also for stages. */
@@ -373,11 +383,6 @@ static inline void tranche_add_formula(TrancheContext *context, TrancheNode *par
 }
 
 /* The rest is for triggers. */
-
-/* `visit` must not change the state. */
-static inline void tranche_state_each(TrancheContext *context, TrancheVisitor *visit, void *data) {
-    TRANCHE_HOST(context)->state_each(context, visit, data);
-}
 
 /* Submits the trigger's job. Set the state that records this first: the two are stored together or not at
  * all. `values` is NAME, VALUE, ..., NULL. With a `tag`, ended is called. With a `file`, the batch starts

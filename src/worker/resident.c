@@ -1,4 +1,4 @@
-#include "worker/triggers.h"
+#include "worker/resident.h"
 
 #include "common/processes.h"
 #include "common/times.h"
@@ -23,6 +23,8 @@ static pid_t host_fork(Link *link, Record order, Activity *activity) {
         _exit(EXIT_FAILURE);
     link->fd = SPAWN_KEPT_FD;
     fcntl(link->fd, F_SETFL, 0);
+    if (streq(record_get(order, "call"), CALL_SERVICE))
+        service_serve(link, order, activity);
     triggers_serve(link, order, activity);
 }
 
@@ -48,7 +50,7 @@ static bool host_await(pid_t host, const Link *link, const Activity *activity, U
     }
 }
 
-GString *triggers_supervise(Link *link, Record order, int signal_fd) {
+GString *resident_supervise(Link *link, Record order, int signal_fd) {
     GString *last_word = message_new(SAY_RESULT);
     Usec patience = record_number(order, "patience", MINUTE);
     Activity *activity =

@@ -1,5 +1,6 @@
-/* A worker that hosts the triggers of one plugin. The plugin's process takes over the link to the daemon, so
- * that a firing goes there directly. This one watches it, and says in the spool whose fault its end was. */
+/* A worker that hosts the triggers of one plugin, or a service. The plugin's process takes over the link to
+ * the daemon, so that its messages go there directly. This one watches it, and says in the spool why it
+ * ended. */
 #pragma once
 
 #include "common/protocol.h"
@@ -12,6 +13,7 @@ typedef struct {
 } Activity;
 
 /* Gives the last word. */
-GString *triggers_supervise(Link *link, Record order, int signal_fd);
+GString *resident_supervise(Link *link, Record order, int signal_fd);
 /* In the plugin's process. */
 G_NORETURN void triggers_serve(Link *link, Record order, Activity *activity);
+G_NORETURN void service_serve(Link *link, Record order, Activity *activity);
