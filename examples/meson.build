@@ -1,6 +1,6 @@
-foreach name : ['hello', 'low-space', 'initials', 'luhn', 'rates']
-    source = 'plugin' / name + '.c'
-    shared_module(name + '-plugin', source, dependencies: plugin_api, kwargs: plugin_options)
-    install_data(source, install_dir: docdir / 'examples/plugin')
+# plugin/ is a project of its own, for use outside this tree.
+foreach name : ['hello', 'pack', 'count-lines', 'low-space', 'initials', 'luhn', 'rates']
+    shared_module(name + '-plugin', 'plugin' / name + '.c', dependencies: plugin_api, kwargs: plugin_options)
 endforeach
-install_data('jobs/backup.yaml', 'jobs/orders.yaml', install_dir: docdir / 'examples/jobs')
+install_subdir('plugin', install_dir: docdir / 'examples')
+install_subdir('jobs', install_dir: docdir / 'examples')

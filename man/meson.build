@@ -10,6 +10,7 @@ foreach page : [
     'tranche-expressions.7',
     'tranche-mail.7',
     'tranche-pipelines.7',
+    'tranche-postgres.7',
     'tranche-stages.7',
     'tranche-stock-jobs.7',
     'tranche-triggers.7',

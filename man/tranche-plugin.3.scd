@@ -24,7 +24,9 @@ _/usr/share/doc/tranche/examples/plugin_.
 Put the file into one of the folders that *tranched*(8) lists. The next call
 finds it, and a replaced file too; replace it by a rename, as *install* does. A
 system queue loads only files that root alone can change. *tranchectl plugins*
-says why a file is not in use, and *tranchectl run* tries a job without a queue.
+says why a file is not in use, and *tranchectl run --plugin* tries one from its
+build folder. The pkg-config file *tranche* has the folder as *plugindir*, and
+_/usr/share/doc/tranche/plugin-tutorial.md_ leads from an empty folder to a package.
 
 Plugin code never runs in the daemon. It is first loaded by an unprivileged user
 to be described, which may take five seconds, and then as the user of each batch
@@ -32,6 +34,8 @@ or trigger. A crash or a call of *exit*(3) fails that batch alone.
 
 Structs only grow at their end, and the descriptor records their sizes. A plugin
 runs on any host with the same *TRANCHE_ABI* that has the calls that it uses.
+*TRANCHE_HOST_HAS* says whether an older host has one. A host passes over members
+and lists that it does not know, and takes those that a plugin lacks as zero.
 
 # PARAMETERS
 
@@ -122,6 +126,9 @@ and these:
 
 *tranche_error_code*
 	Names the error for *catch* and *retry*.
+
+*tranche_bound_text*
+	The values of the placeholders in inputs that have the flag *TRANCHE_SQL*.
 
 *tranche_exit*
 	Ends the whole job with a result.

@@ -120,6 +120,9 @@ it runs again, and the engine passes over the rows that it has had.
 *tranche_fingerprint*
 	A reader's text that changes when its input does.
 
+*tranche_seeks*
+	This reader goes on from its own checkpoint.
+
 *tranche_replaying*, *tranche_complete*
 	Whether these rows come again; whether this *save* is the last.
 

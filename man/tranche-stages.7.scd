@@ -178,4 +178,4 @@ are rows.
 
 # SEE ALSO
 
-*tranche-pipelines*(7), *tranche-expressions*(7)
+*tranche-pipelines*(7), *tranche-expressions*(7), *tranche-postgres*(7)

@@ -52,6 +52,40 @@ By itself it runs with your own rights, so it needs your own *from*, *server*,
 *message-id*, *sender* and *discard*, which deletes the attached files once they
 are sent.
 
+# THE STEP sql
+
+Runs statements on the SQLite database *path*, or on the server that the settings
+of *tranche-postgres*(7) name.
+
+```
+steps:
+  - name: sum
+    sql:
+      path: shop.db
+      query:
+        - CREATE TABLE t(n INTEGER); INSERT INTO t VALUES (1), (2), (39)
+        - SELECT sum(n) FROM t WHERE n > ${1 + 1 - 2}
+  - run: [echo, "${steps.sum.value}"]
+# prints: 42
+```
+
+*query*
+	Statements, or a list of them. Each *${...}* is a bound value, so it cannot be
+	a name and takes no quotes. For PostgreSQL, a statement that has one must be an
+	item by itself.
+
+*transaction*
+	They run all or none, unless this is *false*, as for VACUUM.
+
+*busy-timeout*
+	How long to wait for a lock (1min).
+
+The outputs are of the last statement: *rows* is how many it changed or gave, and
+*value* is the first that it gave. An error that may pass has the code
+*transient*, and another of PostgreSQL has its SQLSTATE. If the step is cut off,
+nobody knows whether it has committed, so it runs again unasked only if it is
+declared *repeatable*.
+
 # SEE ALSO
 
 *tranchectl*(1), *tranche-triggers*(7), *tranche-plugin*(3)

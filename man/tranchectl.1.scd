@@ -133,6 +133,14 @@ Runs a job on this terminal, with no queue, and prints its outputs. Killing
 *--approve*, *--reject*, *--comment* _TEXT_
 	Answer what the last run with this *--state* asked.
 
+*--plugin* _PATH_
+	Load this plugin, or those in this folder, before the installed ones. *check*,
+	*graph* and *preview* take it too.
+
+*--debug*
+	Each process that has loaded one of those prints its id and waits for a
+	debugger to attach.
+
 *check* _FILE_, *graph* _FILE_, *schema*
 
 Report all that is wrong with a job file, with status 2 if anything is; write its

@@ -22,8 +22,11 @@ typedef TrancheCell Cell;
 
 #define NEW(context, Type, count) ((Type *)tranche_alloc(context, sizeof(Type) * (count)))
 #define NEW_ZEROS(context, Type, count) ((Type *)memset(NEW(context, Type, count), 0, sizeof(Type) * (count)))
-#define FAIL(context, ...) tranche_result(context, TRANCHE_TECHNICAL_ERROR, __VA_ARGS__)
-#define REFUSE(context, ...) tranche_result(context, TRANCHE_FUNCTIONAL_ERROR, __VA_ARGS__)
+/* The analyser does not follow calls with "...", so the result is spelt out. */
+#define FAIL(context, ...)                                                                                   \
+    (tranche_result(context, TRANCHE_TECHNICAL_ERROR, __VA_ARGS__), TRANCHE_TECHNICAL_ERROR)
+#define REFUSE(context, ...)                                                                                 \
+    (tranche_result(context, TRANCHE_FUNCTIONAL_ERROR, __VA_ARGS__), TRANCHE_FUNCTIONAL_ERROR)
 
 static const TranchePort writer_ports[] = {{"in", TRANCHE_INPUT}, {0}};
 
@@ -108,12 +111,12 @@ static ALWAYS_INLINE char *copy_padded(char *out, const char *text, size_t size)
     return out + size;
 }
 
-/* The plugin's descriptor, for stages that are defined in several files. */
-#define STOCK_STAGES(...)                                                                                    \
+/* Makes the list `stages`, of those that are defined in several files. */
+#define STAGES_GATHER(...)                                                                                   \
     static const TrancheStage *const stage_list[] = {__VA_ARGS__};                                           \
     static TrancheStage stages[G_N_ELEMENTS(stage_list) + 1];                                                \
     __attribute__((constructor)) static void stages_gather(void) {                                           \
         for (size_t i = 0; i < G_N_ELEMENTS(stage_list); i++)                                                \
             stages[i] = *stage_list[i];                                                                      \
-    }                                                                                                        \
-    TRANCHE_PLUGIN(TRANCHE_STAGES(stages))
+    }
+#define STOCK_STAGES(...) STAGES_GATHER(__VA_ARGS__) TRANCHE_PLUGIN(TRANCHE_STAGES(stages))

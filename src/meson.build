@@ -1,5 +1,11 @@
 configure_file(output: 'config.h', configuration: config)
 install_headers('include/tranche/plugin.h', 'include/tranche/service.h', 'include/tranche/stage.h', subdir: 'tranche')
+import('pkgconfig').generate(
+    name: 'tranche',
+    description: 'The plugin interface of the Tranche batch server',
+    variables: {'plugindir': '${prefix}/lib/tranche/ext', 'jobdir': '${prefix}/lib/tranche/jobs'},
+    install_dir: datadir / 'pkgconfig',
+)
 plugin_api = declare_dependency(include_directories: 'include')
 
 common_sources = files(
@@ -142,6 +148,7 @@ flow_sources = files(
     'flow/plan.c',
     'flow/reference.c',
     'flow/schema.c',
+    'flow/sql.c',
     'flow/stages.c',
     'flow/step.c',
     'flow/steps.c',
@@ -155,6 +162,7 @@ flow_sources = files(
 worker_sources = files(
     'worker/attempt.c',
     'worker/context.c',
+    'worker/debugger.c',
     'worker/foreground.c',
     'worker/guard.c',
     'worker/host.c',
@@ -192,6 +200,7 @@ ctl_sources = files(
     'ctl/arguments.c',
     'ctl/call.c',
     'ctl/client.c',
+    'ctl/complete.c',
     'ctl/control.c',
     'ctl/jobs.c',
     'ctl/json.c',

@@ -16,6 +16,15 @@ foreach fault : ['crashes', 'exits', 'hangs', 'default', 'name', 'empty', 'short
         kwargs: plugin_options,
     )
 endforeach
+foreach shape : ['shorter', 'longer']
+    shared_module(
+        shape + '-plugin',
+        'plugins/sizes.c',
+        c_args: '-DLONGER=@0@'.format((shape == 'longer').to_int()),
+        dependencies: plugin_api,
+        kwargs: plugin_options,
+    )
+endforeach
 foreach name : ['pulse', 'tasks', 'stages', 'sums']
     shared_module(name + '-plugin', 'plugins' / name + '.c', dependencies: plugin_api, kwargs: plugin_options)
 endforeach

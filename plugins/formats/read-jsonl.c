@@ -110,12 +110,14 @@ static TrancheResult sample_take(TrancheContext *context, const Files *files, GS
 
 static Column *column_declare(TrancheContext *context, Reader *reader, const char *name, const char *text) {
     JsonPath *path = json_path_parse(context, &reader->root, text);
-    Column *same = path && path->column >= 0 ? &reader->columns[path->column] : NULL;
-    if (!path)
+    if (!path) {
         tranche_problem(context, "\"%.80s\" is not a path such as items[0].price", text);
-    if (same)
-        same->name = name;
-    return same ?: path ? column_add(reader, name, path) : NULL;
+        return NULL;
+    }
+    if (path->column < 0)
+        return column_add(reader, name, path);
+    reader->columns[path->column].name = name;
+    return &reader->columns[path->column];
 }
 
 static void types_apply(TrancheContext *context, Reader *reader) {

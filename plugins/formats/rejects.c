@@ -71,7 +71,8 @@ bool rejects_expand(TrancheContext *context, const Source *file, bool with_heade
             section_end(context, file, text, sources);
             g_free(header);
             header = g_strdup(fields->pdata[HEADER]);
-            g_string_append_printf(text, with_header && *header ? "%s\n" : "", unguarded(header));
+            if (with_header && *header)
+                g_string_append_printf(text, "%s\n", unguarded(header));
         }
         g_string_append_printf(text, "%s\n", unguarded(fields->pdata[RAW]));
     }

@@ -60,7 +60,7 @@ static char *put_field(const Writer *writer, char *out, Cell cell, bool guarded)
     if (cell.mark)
         return mempcpy(out, writer->null.text, writer->null.size);
     /* An apostrophe gets one too, so that the first can always be taken off again. */
-    bool guard = guarded && cell.size > 0 && memchr("=+-@\t\r'", *cell.text, 7),
+    bool guard = guarded && cell.size > 0 && *cell.text && strchr("=+-@\t\r'", *cell.text),
          like_null = cell.size > 0 && cell.size == writer->null.size &&
                      memcmp(cell.text, writer->null.text, cell.size) == 0;
     return guard || like_null || (writer->quotes_all && cell.size)

@@ -98,9 +98,11 @@ static ALWAYS_INLINE bool fold_in(TrancheContext *context, const Fold *fold, Cel
     int64_t sum;
     if (value.mark == TRANCHE_NULL || state->mark == TRANCHE_BAD)
         return false;
-    if (G_UNLIKELY(state->mark || value.mark) || fold->kind == FOLD_LAST)
+    if (G_UNLIKELY(state->mark || value.mark) || fold->kind == FOLD_LAST) {
         *state = value;
-    else if (fold->kind == FOLD_SUM || fold->kind == FOLD_COUNT) {
+        return true;
+    }
+    if (fold->kind == FOLD_SUM || fold->kind == FOLD_COUNT) {
         bool exact = fold->type != TRANCHE_FLOAT || fold->kind == FOLD_COUNT;
         if (G_LIKELY(exact && !(state->size | value.size | (state->scale ^ value.scale)) &&
                      !__builtin_add_overflow(state->integer, value.integer, &sum))) {

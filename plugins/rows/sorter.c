@@ -161,7 +161,7 @@ static void run_flush(Sorter *sorter, Run *run) {
 }
 
 static void window_fit(Run *run, size_t size) {
-    if (size > run->room)
+    if (size > run->room || !run->window)
         run->window = pages_resize(run->window, run->room, size);
     run->room = MAX(run->room, size);
 }

@@ -133,4 +133,5 @@ TrancheType type_of_declared(const char *declared) {
     return TRANCHE_UNKNOWN;
 }
 
-STOCK_STAGES(&read_sqlite, &write_sqlite);
+STAGES_GATHER(&read_sqlite, &write_sqlite)
+TRANCHE_PLUGIN(TRANCHE_STAGES(stages), TRANCHE_TASKS(sql_tasks));

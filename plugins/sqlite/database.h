@@ -1,7 +1,7 @@
 /* Connections. The writers of one file share one, since two would wait for each other's locks. */
 #pragma once
 
-#include "../stock.h"
+#include "../databases.h"
 
 #include <sqlite3.h>
 
@@ -19,7 +19,11 @@ typedef struct {
             .max = INT32_MAX * INT64_C(1000)                                                                 \
     }
 
+/* What a float is sure to hold. */
+#define FLOAT_DIGITS 15
+
 extern const TrancheStage read_sqlite, write_sqlite;
+extern const TrancheTask sql_tasks[];
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)

@@ -22,8 +22,8 @@ typedef struct {
 
 static const TrancheParam settings[] = {
     DATABASE_SETTINGS,
-    {"query", TRANCHE_STRING, TRANCHE_SQL, "A SELECT; each ${...} in it is a bound value"},
-    {"table", .description = "Instead of a query: all of this table"},
+    QUERY_SETTINGS,
+
     {"types", .flags = TRANCHE_MAP, .description = "COLUMN: TYPE"},
     SPELLING_SETTINGS,
     {0},

@@ -32,7 +32,7 @@ static TrancheResult table_create(TrancheContext *context, sqlite3 *sql, const c
     const TrancheColumn *columns = tranche_columns(context, 0, &width);
     bool *in_key = NEW_ZEROS(context, bool, width);
     for (uint32_t i = 0; i < keys; i++)
-        in_key[tranche_find_column(context, 0, tranche_get_item(context, "key", i))] = true;
+        in_key[key_column(context, i)] = true;
     /* A null in an INTEGER PRIMARY KEY would be given a number. */
     for (uint32_t i = 0; i < width; i++)
         sqlite3_str_appendf(text, "%s\"%w\" %s%s", i ? ", " : "", names[i],
@@ -40,8 +40,7 @@ static TrancheResult table_create(TrancheContext *context, sqlite3 *sql, const c
                                                                             : declared[columns[i].type],
                             in_key[i] ? " NOT NULL" : "");
     for (uint32_t i = 0; i < keys; i++)
-        sqlite3_str_appendf(text, "%s\"%w\"%s", i ? ", " : ", PRIMARY KEY(",
-                            names[tranche_find_column(context, 0, tranche_get_item(context, "key", i))],
+        sqlite3_str_appendf(text, "%s\"%w\"%s", i ? ", " : ", PRIMARY KEY(", names[key_column(context, i)],
                             i + 1 < keys ? "" : ")");
     return sql_run(context, sql, "CREATE TABLE \"%w\"(%z)", table, sqlite3_str_finish(text));
 }

@@ -15,7 +15,3 @@ TrancheResult table_swap(TrancheContext *context, sqlite3 *sql);
 TrancheResult progress_get(TrancheContext *context, sqlite3 *sql, char **token);
 /* NULL removes it, and with the last one their table. */
 TrancheResult progress_set(TrancheContext *context, sqlite3 *sql, const char *token);
-
-static inline bool mode_is(TrancheContext *context, const char *mode) {
-    return streq(tranche_get_string(context, "mode"), mode);
-}

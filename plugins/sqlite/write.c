@@ -2,8 +2,6 @@
 
 #define STATEMENT_ROWS 64
 #define STATEMENT_VALUES 4000
-/* What a float is sure to hold. */
-#define FLOAT_DIGITS 15
 
 typedef struct {
     TrancheType type;          /* as it is bound */
@@ -28,11 +26,8 @@ typedef struct {
 
 static const TrancheParam settings[] = {
     DATABASE_SETTINGS,
-    {"table", TRANCHE_STRING, TRANCHE_REQUIRED, "It is made if it is missing"},
-    {"mode", TRANCHE_CHOICE, 0, "What becomes of the rows that are there", "append",
-     .choices = "append|replace|upsert"},
-    {"key", .flags = TRANCHE_LIST,
-     .description = "For an upsert, and the primary key of a table that is made"},
+    TABLE_SETTINGS,
+
     {0},
 };
 
@@ -43,8 +38,8 @@ static Column column_plan(TrancheContext *context, TrancheType type, const char 
     Column column = {type};
     if (type == TRANCHE_STRING && numeric)
         column = (Column){holds, tranche_converter(context, type, holds, NULL)};
-    column.becomes_float =
-        column.type == TRANCHE_DECIMAL && numeric && holds != TRANCHE_FLOAT && !strcasestr(declared, "TEXT");
+    column.becomes_float = column.type == TRANCHE_DECIMAL && numeric && holds != TRANCHE_FLOAT && declared &&
+                           !strcasestr(declared, "TEXT");
     if (is_stored_as_text(column.type))
         column.to_text = tranche_converter(context, column.type, TRANCHE_STRING, NULL);
     return column;
@@ -63,8 +58,7 @@ static TrancheResult columns_match(TrancheContext *context, Writer *writer, sqli
                 (found < 0 && tranche_same_name(context, names->pdata[j], columns[i].name)))
                 found = (int)j;
         if (found < 0 && names->len > 0)
-            return REFUSE(context, "the table %.80s has no column \"%.80s\"; drop or rename it with select",
-                          tranche_get_string(context, "table"), columns[i].name);
+            return REFUSE(context, NO_SUCH_COLUMN, tranche_get_string(context, "table"), columns[i].name);
         writer->names[i] = found < 0 ? columns[i].name : names->pdata[found];
         writer->columns[i] = column_plan(context, columns[i].type, found < 0 ? NULL : types->pdata[found]);
     }
@@ -75,9 +69,7 @@ static TrancheResult describe(TrancheContext *context) {
     Writer *writer = NEW_ZEROS(context, Writer, 1);
     g_autoptr(sqlite3) sql = NULL;
     tranche_set_plan(context, writer);
-    for (uint32_t i = 0; tranche_get_item(context, "key", i); i++)
-        tranche_column(context, 0, tranche_get_item(context, "key", i));
-    tranche_column(context, 0, NULL);
+    table_writer_describe(context);
     return tranche_checking(context) &&
                    connection_open(context, SQLITE_OPEN_READONLY, &sql) == TRANCHE_FINISHED &&
                    columns_match(context, writer, sql) == TRANCHE_FUNCTIONAL_ERROR
@@ -106,10 +98,8 @@ static sqlite3_stmt *insert_prepare(TrancheContext *context, const Writer *write
         sqlite3_str_appendall(text, i == 0 ? ") VALUES(?" : i % writer->width ? ",?" : "),(?");
     sqlite3_str_appendall(text, mode_is(context, "upsert") ? ") ON CONFLICT" : ")");
     for (uint32_t i = 0, keys = mode_is(context, "upsert") ? item_count(context, "key") : 0; i < keys; i++)
-        sqlite3_str_appendf(
-            text, "%s\"%w\"%s", i ? ", " : "(",
-            writer->names[tranche_find_column(context, 0, tranche_get_item(context, "key", i))],
-            i + 1 < keys ? "" : ")");
+        sqlite3_str_appendf(text, "%s\"%w\"%s", i ? ", " : "(", writer->names[key_column(context, i)],
+                            i + 1 < keys ? "" : ")");
     for (uint32_t i = 0; mode_is(context, "upsert") && i < writer->width; i++)
         sqlite3_str_appendf(text, "%s\"%w\" = excluded.\"%w\"", i ? ", " : " DO UPDATE SET ",
                             writer->names[i], writer->names[i]);
@@ -243,7 +233,9 @@ static void stop(TrancheContext *context) {
     g_autofree char *filled = table_filled(context);
     sqlite3_finalize(writer->one);
     sqlite3_finalize(writer->many);
-    if (writer->database && !sqlite3_get_autocommit(writer->database->sql))
+    if (!writer->database)
+        return;
+    if (!sqlite3_get_autocommit(writer->database->sql))
         sql_run(context, writer->database->sql, "ROLLBACK");
     /* With no way to resume, the rows so far are of no use. */
     if (writer->ready && !writer->published && !tranche_run_name(context) && mode_is(context, "replace"))

@@ -143,3 +143,14 @@ int params_check(const ParamRules *rules, const Arguments *arguments, GString *o
     }
     return 0;
 }
+
+bool bound_find(Record fields, uint32_t index, TrancheType *type, const char **value) {
+    RECORD_FOREACH(name, fields, "sql-type") {
+        if (--index > 0)
+            continue;
+        *type = (TrancheType)MAX(type_from_name(name), 0);
+        *value = record_get(record_section(fields, "sql-type", name), "sql-value");
+        return true;
+    }
+    return false;
+}

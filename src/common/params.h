@@ -46,3 +46,6 @@ typedef struct {
 const TrancheParam *param_find(const TrancheParam *params, const char *name);
 /* Appends the checked values to a record, and then the defaults of those not given. */
 int params_check(const ParamRules *rules, const Arguments *arguments, GString *out, Fault *fault);
+
+/* The value of the placeholder $index, among the fields "sql-type" and "sql-value". */
+bool bound_find(Record fields, uint32_t index, TrancheType *type, const char **value);

@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 typedef struct {
     pid_t pid, parent;
@@ -55,6 +57,24 @@ void processes_signal_tree(pid_t root, int signal) {
     g_autoptr(GArray) pids = descendants_of(root);
     ARRAY_FOREACH(pid_t, pid, pids)
         kill(*pid, signal);
+}
+
+static void *await_exit(void *data) {
+    g_autofree int *pid_and_fd = data;
+    siginfo_t info;
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid_and_fd[0], &info, WEXITED | WNOWAIT));
+    shutdown(pid_and_fd[1], SHUT_RDWR);
+    close(pid_and_fd[1]);
+    return NULL;
+}
+
+int process_watch(pid_t child) {
+    int fd = pidfd_open(child, 0), ends[2];
+    /* Valgrind 3.19 has no pidfds, and plugins must run under it. */
+    if (fd >= 0 || errno != ENOSYS || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fd;
+    g_thread_unref(g_thread_new("watch", await_exit, g_memdup2((int[]){child, ends[1]}, sizeof ends)));
+    return ends[0];
 }
 
 GArray *processes_pin_tree(pid_t root) {

@@ -15,3 +15,6 @@ GArray *processes_pin_tree(pid_t root);
 unsigned processes_signal_pinned(const GArray *pinned, int signal);
 /* It takes NULL. */
 void processes_unpin(GArray *pinned);
+
+/* A descriptor that becomes readable when a child has ended, or -1. */
+int process_watch(pid_t child);

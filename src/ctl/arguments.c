@@ -77,6 +77,7 @@ typedef struct {
     const Verb *verb;
     Arguments *global, *own;
     const char *group; /* the first word of a verb that has two */
+    const TrancheParam *lacking;
 } Parser;
 
 /* Times and paths mean what they mean here, not in the daemon's zone and directory. */
@@ -119,8 +120,10 @@ static int take_flag(Parser *parser, char ***argv) {
                              verb && verb->takes_command ? " (a command line goes after --)" : "",
                              verb ? verb->name : "", verb ? " " : "");
     value = value ?: flag->type == TRANCHE_BOOLEAN ? "true" : *++*argv;
-    if (!value)
+    if (!value) {
+        parser->lacking = flag;
         return fault_invalid(fault, "option --%s needs a value", flag->name);
+    }
     if (!global && !own)
         return pass_on(parser->ctl, flag, value);
     arguments_add(global ? parser->global : parser->own, flag->name, value, GIVEN_TEXT);
@@ -155,6 +158,37 @@ static int take_words(Parser *parser, char **argv) {
     return 0;
 }
 
+static void scope_choose(Ctl *ctl) {
+    const char *inherited = getenv("TRANCHE_QUEUE");
+    ctl->queue = ctl_value(ctl, "queue") ?: inherited && *inherited ? inherited : "default";
+    ctl->user = ctl_flag(ctl, "user");
+}
+
+bool command_line_survey(Ctl *ctl, char **argv, Outlook *outlook) {
+    g_autoptr(Arguments) global = arguments_new(), own = arguments_new();
+    Parser parser = {ctl, NULL, global, own};
+    if ((take_words(&parser, argv + 1) < 0 && !parser.lacking) ||
+        params_check(&(ParamRules){global_flags, .noun = "option"}, global, ctl->flags, &ctl->fault) < 0)
+        return false;
+    scope_choose(ctl);
+    const Verb *chosen = outlook->verb = parser.verb;
+    outlook->flag = parser.lacking;
+    const TrancheParam *lists[] = {global_flags, chosen ? chosen->flags : NULL,
+                                   chosen ? chosen->passed : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const TrancheParam *flag = lists[i]; flag && flag->name; flag++)
+            if (!(flag->flags & OPTION_INTERNAL))
+                g_ptr_array_add(outlook->flags, g_strconcat("--", flag->name, NULL));
+    for (size_t i = 0; !chosen && i < G_N_ELEMENTS(verb_lists); i++) {
+        for (const Verb *verb = verb_lists[i]; verb->name; verb++) {
+            g_auto(GStrv) words = g_strsplit(verb->name, " ", 2);
+            if (!parser.group || streq(*words, parser.group))
+                g_ptr_array_add(outlook->verbs, g_strdup(words[parser.group != NULL]));
+        }
+    }
+    return queue_name_is_valid(ctl->queue);
+}
+
 int command_line_parse(Ctl *ctl, char **argv, const Verb **chosen) {
     g_autoptr(Arguments) global = arguments_new(), own = arguments_new();
     Parser parser = {ctl, NULL, global, own};
@@ -181,9 +215,7 @@ int command_line_parse(Ctl *ctl, char **argv, const Verb **chosen) {
     if (ctl->words->len < verb->words_min || ctl->words->len > verb->words_max)
         return fault_invalid(&ctl->fault, "usage: tranchectl %s %s", verb->name, verb->usage);
 
-    const char *inherited = getenv("TRANCHE_QUEUE");
-    ctl->queue = ctl_value(ctl, "queue") ?: inherited && *inherited ? inherited : "default";
-    ctl->user = ctl_flag(ctl, "user");
+    scope_choose(ctl);
     ctl->json = ctl_flag(ctl, "json");
     if (!queue_name_is_valid(ctl->queue))
         return fault_invalid(

@@ -49,7 +49,7 @@ static int worker_run(Ctl *ctl, Record question, GString **answer) {
     if (r < 0 || (worker_pid = fork()) < 0)
         return fault_failed(&ctl->fault, "cannot start %s: %s", program, g_strerror(r < 0 ? -r : errno));
     if (worker_pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0);
         dup2(fd, STDIN_FILENO);
         execl(program, program, "run", NULL);
         fprintf(stderr, "tranchectl: cannot run %s: %s\n", program, strerror(errno));

@@ -1,5 +1,6 @@
 #include "common/text.h"
 #include "ctl/arguments.h"
+#include "ctl/complete.h"
 
 int ctl_ids(Ctl *ctl, unsigned first, GArray **ids) {
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(int64_t));
@@ -23,8 +24,9 @@ int main(int argc, char **argv) {
     Ctl ctl = {.flags = g_string_new(NULL),
                .passed = arguments_new(),
                .words = g_ptr_array_new_null_terminated(4, NULL, true)};
-    const Verb *verb;
-    int r = command_line_parse(&ctl, argv, &verb);
+    const Verb *verb = NULL;
+    int r = argc > 2 && streq(argv[1], "--complete") ? complete(&ctl, argv[2])
+                                                     : command_line_parse(&ctl, argv, &verb);
     if (r >= 0 && verb)
         r = verb->action(&ctl);
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))

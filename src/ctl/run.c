@@ -1,4 +1,5 @@
 /* The verbs that need no queue. */
+#include "common/paths.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "ctl/json.h"
@@ -39,6 +40,14 @@ static int question_with_params(Ctl *ctl, const char *call, const char **job, GS
     if (request_read(ctl, 0, job, params) < 0 || local_question(ctl, call, *job, question) < 0)
         return -EINVAL;
     record_put(*question, "personal", "true");
+    RECORD_FOREACH(path, record_of(ctl->flags), "plugin") {
+        g_autofree char *whole = realpath(path, NULL);
+        if (!whole)
+            return fault_invalid(&ctl->fault, "cannot find the plugin %s: %m", path);
+        if (!g_str_has_suffix(whole, PLUGIN_SUFFIX) && !g_file_test(whole, G_FILE_TEST_IS_DIR))
+            return fault_invalid(&ctl->fault, "%s is neither a folder nor a file NAME" PLUGIN_SUFFIX, path);
+        record_put(*question, "own-plugin", whole);
+    }
     ARRAY_FOREACH(Given, given, params->given)
         record_put_pair(*question, "given", given->name, given->value);
     return 0;
@@ -50,11 +59,14 @@ static int verb_run(Ctl *ctl) {
     const char *job;
     if (ctl_flag(ctl, "approve") && ctl_flag(ctl, "reject"))
         return fault_invalid(&ctl->fault, "give --approve or --reject, and not both");
+    if (ctl_flag(ctl, "debug") && !ctl_value(ctl, "plugin"))
+        return fault_invalid(&ctl->fault, "--debug needs --plugin");
     if (question_with_params(ctl, CALL_RUN, &job, &question) < 0)
         return -EINVAL;
     for (char **word = ctl->command; word && *word; word++)
         record_put(question, "argv", *word);
-    for (const char *const *flag = (const char *[]){"state", "fresh", "comment", NULL}; *flag; flag++)
+    for (const char *const *flag = (const char *[]){"state", "fresh", "comment", "debug", NULL}; *flag;
+         flag++)
         record_put(question, *flag, ctl_value(ctl, *flag));
     record_put(question, "directory", here);
     record_put(question, "decision",
@@ -123,8 +135,13 @@ static int verb_schema(Ctl *ctl) {
                ?: fputs(record_get(record_of(answer), "text") ?: "", stdout) < 0;
 }
 
+#define PLUGIN_FLAG                                                                                          \
+    { "plugin", TRANCHE_PATH, TRANCHE_LIST, .description = "Also load this plugin, or those in this folder" }
+
 static const TrancheParam run_flags[] = {
     PARAMS_FLAG,
+    PLUGIN_FLAG,
+    {"debug", TRANCHE_BOOLEAN, .description = "Wait for a debugger in each process that loads those"},
     {"state", TRANCHE_PATH, .description = "Keep the steps in this folder, so that a rerun resumes"},
     {"fresh", TRANCHE_BOOLEAN, .description = "Start over"},
     {"approve", TRANCHE_BOOLEAN, .description = "Approve what the last run asked"},
@@ -135,11 +152,13 @@ static const TrancheParam run_flags[] = {
 
 static const TrancheParam check_flags[] = {
     PARAMS_FLAG,
+    PLUGIN_FLAG,
     {0},
 };
 
 static const TrancheParam preview_flags[] = {
     PARAMS_FLAG,
+    PLUGIN_FLAG,
     {"stage", TRANCHE_STRING, .description = "STAGE or STAGE.PORT, by name, type or number; else the last"},
     {"step", TRANCHE_STRING, .description = "The pipeline step, if not the first"},
     {"rows", TRANCHE_INTEGER, 0, "How many rows (10)", .min = 1, .max = 10000},

@@ -245,7 +245,7 @@ GPtrArray *catalog_methods(const Catalog *catalog, const Descriptor *service) {
     const CatalogFile *holder;
     GPtrArray *methods = g_ptr_array_new();
     size_t size = strlen(service->name);
-    if (find_with_file(catalog, KIND_SERVICE, service->name, &holder))
+    if (find_with_file(catalog, KIND_SERVICE, service->name, &holder) && holder)
         ARRAY_FOREACH(Descriptor, method, holder->descriptors)
             if (method->kind == KIND_METHOD && g_str_has_prefix(method->name, service->name) &&
                 method->name[size] == '.')

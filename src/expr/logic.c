@@ -51,7 +51,8 @@ KERNEL(compare, 2) {
 }
 
 KERNEL(between, 3) {
-    return cell_integer((order_of(call, 0, 1) >= 0) & (order_of(call, 0, 2) <= 0));
+    bool above = order_of(call, 0, 1) >= 0, below = order_of(call, 0, 2) <= 0;
+    return cell_integer(above & below);
 }
 
 KERNEL(in_list, 1) {

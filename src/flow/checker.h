@@ -32,6 +32,12 @@ void step_free(Step *step);
 void build_pipeline(Checker *checker, Step *step);
 void wire_pipeline(Checker *checker, Step *step);
 
+/* sql.c. Each adds the formulas of the values to a list. */
+#define QUOTED_VALUE "${...} is a value by itself, so it takes no quotes; join texts with ||"
+void bind_value(Checker *checker, Step *step, Node *list, const char *name, unsigned line);
+void bind_placeholders(Checker *checker, Step *step, Node *list, Node *node);
+void bind_task_inputs(Checker *checker, Step *step);
+
 /* triggers.c */
 void check_triggers(Checker *checker, Node *list);
 /* job.c: takes an entry into `options` if it is a submit option. */

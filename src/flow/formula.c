@@ -114,6 +114,11 @@ Binding formula_binding(const Formula *formula) {
     return expr ? expr_binding(expr) : binding_for(TRANCHE_STRING);
 }
 
+const char *formula_type_name(const Formula *formula) {
+    Binding binding = formula ? formula_binding(formula) : (Binding){.loose = true};
+    return binding.loose || binding.type == TYPE_NULL ? "" : type_name(binding.type);
+}
+
 static const Cell **inputs_read(const Formula *formula, FormulaReader *read, void *data, Arena *arena) {
     unsigned count = formula->references->len;
     const Cell **inputs = arena_array(arena, const Cell *, count);

@@ -40,6 +40,9 @@ bool formula_is_alone(const Formula *formula);
 /* The type of a bare expression. */
 Binding formula_binding(const Formula *formula);
 
+/* Its name, or "" if the value has none of its own. */
+const char *formula_type_name(const Formula *formula);
+
 /* Gives the text of a value, or NULL for null. */
 typedef const char *FormulaReader(void *data, const Reference *reference);
 /* Gives 1 with a value in `out`, or 0 for null. `escape` is characters to put a backslash before in what is

@@ -19,7 +19,7 @@ struct Step {
     GPtrArray *children;
     GPtrArray *needs;  /* siblings */
     GPtrArray *stages; /* of a pipeline: StageEntry */
-    Node *bound;       /* the job's values that its expressions read */
+    Node *bound;       /* the job's values that its expressions or its SQL read */
 };
 
 typedef struct {

@@ -88,11 +88,16 @@ static void refuse_key(Checker *checker, const Node *entry, const Key *keys) {
     ARRAY_FOREACH(Descriptor, offer, checker->setting->offers)
         if (offer->kind == (keys == step_keys ? KIND_TASK : keys == stage_keys ? KIND_STAGE : KIND_COUNT))
             suggestion_offer(&suggestion, offer->name);
+    bool typed = keys == step_keys || keys == stage_keys;
+    checker->problems->lacks_type |= typed;
     complain(checker, entry, "unknown key%s \"%.80s\"%s",
              keys == step_keys    ? " or step type"
              : keys == stage_keys ? " or stage type"
                                   : "",
-             entry->key, strchr(entry->key, ')') ? SPLIT_HINT : suggestion.text);
+             entry->key,
+             strchr(entry->key, ')')      ? SPLIT_HINT
+             : typed && !*suggestion.text ? "; is its plugin installed?"
+                                          : suggestion.text);
 }
 
 void check_map(Checker *checker, Node *map, const Key *keys, Step *step, KeyTest *also) {

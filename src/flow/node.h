@@ -39,6 +39,7 @@ Node *node_at(const Node *list, unsigned index);
 typedef struct {
     const char *source;
     GArray *found;
+    bool lacks_type; /* a step or a stage is of a type that nothing offers */
 } Problems;
 
 Problems problems_new(const char *source);

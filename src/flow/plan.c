@@ -64,9 +64,8 @@ static int put_step_key(const Writer *writer, const Step *step, const char *key,
 
 static int put_bound(const Writer *writer, const Node *node, const char *type_key, const char *value_key,
                      GString *out) {
-    Binding binding = node->compiled ? formula_binding(node->compiled) : (Binding){.loose = true};
     int r = evaluate(writer, node, NULL);
-    record_put(out, type_key, binding.loose || binding.type == TYPE_NULL ? "" : type_name(binding.type));
+    record_put(out, type_key, formula_type_name(node->compiled));
     record_put(out, value_key, r == 1 ? writer->text->str : NULL);
     return r;
 }

@@ -4,8 +4,6 @@
 
 #include "common/text.h"
 
-static const Key bound_key = {{"value", TRANCHE_BYTES}, SHAPE_EXPRESSION};
-
 const Descriptor *viewport_type(void) {
     static Descriptor type;
     type = (Descriptor){KIND_STAGE,
@@ -98,32 +96,15 @@ static bool is_job_name(const Checker *checker, const Step *step, const char *na
     return found;
 }
 
-static void bind_value(Checker *checker, Step *step, Node *list, const char *name, unsigned line) {
-    Node *value = node_new(NODE_TEXT, name, name, line);
-    g_ptr_array_add(list->children, value);
-    check_entry(checker, value, &bound_key, step);
-}
-
-/* The job's values reach an expression or a query beside its text, and never in it. */
-static void bind_values(Checker *checker, Step *step, StageEntry *stage, Node *node, bool sql) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    const char *at = node->text, *copied = at;
-    for (char *name; !(sql && node->literal) && (name = expr_next_name(&at)); g_free(name)) {
+/* The job's values reach an expression beside its text, and never in it. */
+static void bind_names(Checker *checker, Step *step, const Node *node) {
+    const char *at = node->text;
+    for (char *name; (name = expr_next_name(&at)); g_free(name)) {
         if (streq(name, "'${") || (g_str_has_prefix(name, "${") && at[-1] == '"'))
-            complain(checker, node, "${...} is a value by itself, so it takes no quotes; join texts with ||");
-        else if (sql && g_str_has_prefix(name, "${")) {
-            bind_value(checker, step, stage->placeholders, name, node->line);
-            g_string_append_len(text, copied, at - strlen(name) - copied);
-            g_string_append_printf(text, "$%u", stage->placeholders->children->len);
-            copied = at;
-        } else if (!sql && !node_get(step->bound, name) && is_job_name(checker, step, name))
+            complain(checker, node, QUOTED_VALUE);
+        else if (!node_get(step->bound, name) && is_job_name(checker, step, name))
             bind_value(checker, step, step->bound, name, node->line);
     }
-    if (copied == node->text)
-        return;
-    g_string_append(text, copied);
-    g_free(node->text);
-    node->text = g_string_free(g_steal_pointer(&text), false);
 }
 
 static void check_settings(Checker *checker, Step *step, StageEntry *stage, GStrvBuilder *outputs) {
@@ -134,8 +115,10 @@ static void check_settings(Checker *checker, Step *step, StageEntry *stage, GStr
         const TrancheParam *param = param_find(stage->type->params, entry->key);
         for (unsigned j = 0; param && j < node_count(entry); j++) {
             Node *item = node_at(entry, j);
-            if (item->text && (param->flags & (TRANCHE_EXPRESSION | TRANCHE_SQL)))
-                bind_values(checker, step, stage, item, param->flags & TRANCHE_SQL);
+            if (item->text && (param->flags & TRANCHE_SQL))
+                bind_placeholders(checker, step, stage->placeholders, item);
+            else if (item->text && (param->flags & TRANCHE_EXPRESSION))
+                bind_names(checker, step, item);
             if (!(param->flags & TRANCHE_NAMES_PORTS) || entry->kind != NODE_MAP)
                 continue;
             if (!text_is_name(item->key, "-") || text_in_list(item->key, "out|" ERROR_PORT) || j >= PORTS_MAX)

@@ -195,6 +195,8 @@ static void build_step(Checker *checker, Step *parent, Node *node) {
     if (step->kind == STEP_JOB)
         check_call(checker, step);
     check_map(checker, node, step_keys, step, check_task);
+    if (step->task)
+        bind_task_inputs(checker, step);
 
     if (step->kind == STEP_SEQUENCE || step->kind == STEP_PARALLEL)
         build_list(checker, step, step->own);

@@ -194,6 +194,15 @@ static int put_plugin_call(const Frame *frame, const Descriptor *offer, GString 
     record_put(order, "checkpoint", entry_get(entry, ".data"));
     record_put(order, "approver", is_approved(frame) ? entry_get(entry, ".approver") : NULL);
     record_put(order, "comment", is_approved(frame) ? entry_get(entry, ".comment") : NULL);
+    for (unsigned i = 0; i < node_count(frame->step->bound); i++) {
+        const Node *node = node_at(frame->step->bound, i);
+        g_autoptr(GString) value = g_string_new(NULL);
+        int r = value_text(frame, node, NULL, value, fault);
+        if (r < 0)
+            return r;
+        record_put(order, "sql-type", formula_type_name(node->compiled));
+        record_put(order, "sql-value", r > 0 ? value->str : NULL);
+    }
     return value_pairs(frame, frame->step->task ? frame->step->own : node_get(frame->step->node, "params"),
                        "param", order, fault);
 }

@@ -64,15 +64,18 @@ typedef struct {
     char service[NAME_BYTES_MAX + 1]; /* whose section is being read */
     Fault *fault;
     unsigned bad_line;
+    bool opened; /* the last line began a service's section */
 } Reading;
 
 static char *on_line_wanted(char *buffer, int size, void *data) {
     Reading *reading = data;
-    const char *line = reading->bad_line ? NULL : lines_next(&reading->lines);
+    /* inih tells only of settings, so an empty section gets one with no name. */
+    const char *line = reading->bad_line ? NULL : reading->opened ? "=" : lines_next(&reading->lines);
     if (!line)
         return NULL;
     /* inih takes an indented line as the rest of the one before. */
     line += strspn(line, " \t");
+    reading->opened = g_ascii_strncasecmp(line, "[Service", 8) == 0 && strchr(line, ']');
     if (g_strlcpy(buffer, line, (size_t)size) >= (size_t)size && !strchr("#;", *line)) {
         fault_write(reading->fault, FAULT_INVALID, "the line is longer than %d bytes", size - 1);
         reading->bad_line = reading->lines.number;
@@ -103,7 +106,7 @@ static int service_setting_add(Reading *reading, const char *section, const char
         return fault_invalid(reading->fault, "%s is set twice", setting->name);
     if (setting)
         record_put(reading->services, setting->name, value);
-    else
+    else if (*name || *value)
         record_put_pair(reading->services, "param", name, value);
     return 0;
 }

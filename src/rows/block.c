@@ -141,6 +141,7 @@ void block_put(TrancheContext *context, uint32_t port, const uint32_t *rows, uin
                                 : column_select(arena, hand->input.view.columns[recipe->kept], rows, count);
         columns[i] = cells || !WANTED(&stage->output, i) ? cells : nulls(arena, count);
     }
+    g_assert(hand->input.origins);
     Block block = {{count, stage->recipes->len, columns},
                    indexes_select(arena, hand->input.origins, rows, count)};
     hand->given[port] = block_merge(arena, hand->given[port], block);

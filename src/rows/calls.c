@@ -157,14 +157,14 @@ static const char *fact(TrancheContext *context, const char *name) {
 
 static void note(TrancheContext *context, const char *name, const char *value) {
     Hand *hand = hand_of(context);
-    char **text = streq(name, "code")          ? &hand->code
-                  : streq(name, "fingerprint") ? &hand->stage->fingerprint
-                                               : NULL;
-    if (text) {
+    if (streq(name, "code") || streq(name, "fingerprint")) {
+        char **text = streq(name, "code") ? &hand->code : &hand->stage->fingerprint;
         g_free(*text);
         *text = g_strdup(value);
     } else if (streq(name, "open"))
         hand->stage->output.open = hand->stage->pipeline->mode == MODE_CHECK;
+    else if (streq(name, "seeks"))
+        hand->stage->calls.flags |= TRANCHE_STAGE_SEEKS;
     else if (streq(name, "committed"))
         replay_take_token(hand->stage, value);
 }
@@ -238,16 +238,12 @@ static const Cell *evaluate(TrancheContext *context, const Expr *expr, const Tra
 
 static const Cell *bound(TrancheContext *context, uint32_t index, TrancheType *type) {
     const Hand *hand = hand_of(context);
-    RECORD_FOREACH(name, hand->stage->fields, "sql-type") {
-        if (--index > 0)
-            continue;
-        Cell *cell = arena_array(hand->arena, Cell, 1);
-        *type = (TrancheType)MAX(type_from_name(name), 0);
-        *cell = cell_parse(hand->arena, *type,
-                           record_get(record_section(hand->stage->fields, "sql-type", name), "sql-value"));
-        return cell;
-    }
-    return NULL;
+    const char *text;
+    if (!bound_find(hand->stage->fields, index, type, &text))
+        return NULL;
+    Cell *cell = arena_array(hand->arena, Cell, 1);
+    *cell = cell_parse(hand->arena, *type, text);
+    return cell;
 }
 
 static Converter *converter(TrancheContext *context, TrancheType from, TrancheType to,

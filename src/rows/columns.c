@@ -206,7 +206,7 @@ Expr *columns_compile(TrancheContext *context, const char *text, int32_t conditi
     Expr *expr = NULL;
     Fault fault;
     schema_init(&scope.own);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; columns && i < count; i++)
         if (columns[i].name)
             schema_add(&scope.own, columns[i].name, columns[i].type);
     int r = expr_compile(text, NULL, bind, &scope, &expr, &fault);

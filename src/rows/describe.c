@@ -7,6 +7,7 @@ static const TrancheColumn error_columns[] = {{"error_file", TRANCHE_STRING},
                                               {"error_raw", TRANCHE_STRING}};
 
 static void edge_map(Stage *stage, Inlet *inlet, Edge *edge) {
+    g_assert(inlet->edges->pdata[0]);
     const Schema *from = outlet_schema(edge->from, edge->outlet);
     const Stage *first = ((const Edge *)inlet->edges->pdata[0])->from;
     bool is_first = edge == inlet->edges->pdata[0];

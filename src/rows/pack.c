@@ -30,7 +30,7 @@ static unsigned parts_list(Hand *hand, uint32_t port, const Cell *const *columns
     Part *parts = *list = arena_array(hand->arena, Part, schema->columns->len + PLACE_PARTS);
     unsigned count = 0;
     for (unsigned i = 0; i < schema->columns->len; i++)
-        if (WANTED(schema, i))
+        if (WANTED(schema, i) && columns[i])
             parts[count++] = (Part){(Cell *)columns[i], type_is_text(COLUMN(schema, i)->type)};
     for (unsigned i = 0; i < place_parts(hand, port); i++)
         parts[count++] = (Part){(Cell *)places[i], i == PLACE_RAW};

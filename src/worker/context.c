@@ -245,10 +245,24 @@ static void trouble(TrancheContext *context, const char *reason) {
     context->role->trouble(context, reason);
 }
 
+static int32_t bound_text(TrancheContext *context, uint32_t index, TrancheType *type, const char **value) {
+    return bound_find(context->order, index, type, value);
+}
+
 static TrancheHost host = {
-    sizeof host, get_item,   get_integer, get_float, log_line,  explain,      output,   progress, stopping,
-    id,          attempt,    data,        state_get, state_set, state_each,   submit,   watch,    wake,
-    trouble,     state_swap, checkpoint,  fact,      note,      ask_approval, node_add,
+    sizeof host, get_item,
+    get_integer, get_float,
+    log_line,    explain,
+    output,      progress,
+    stopping,    id,
+    attempt,     data,
+    state_get,   state_set,
+    state_each,  submit,
+    watch,       wake,
+    trouble,     state_swap,
+    checkpoint,  fact,
+    note,        ask_approval,
+    node_add,    .bound_text = bound_text,
 };
 
 void context_init(TrancheContext *context, const ContextRole *role, int64_t own_id, int64_t own_attempt) {

@@ -5,6 +5,7 @@
 #include "common/status.h"
 #include "flow/pipeline.h"
 #include "worker/attempt.h"
+#include "worker/debugger.h"
 #include "worker/local.h"
 #include "worker/notebook.h"
 #include "worker/pipeline.h"
@@ -250,7 +251,9 @@ int foreground_run(int signal_fd) {
         RECORD_FOREACH(value, foreground.given, *key)
             record_put(request, *key, value);
     if (!streq(record_get(foreground.given, "job"), command_job.name))
-        local_offers(record_flag(foreground.given, "personal"), signal_fd, offers_text);
+        local_offers(foreground.given, signal_fd, offers_text);
+    if (record_flag(foreground.given, "debug"))
+        debugger_expect(foreground.given);
     g_autoptr(GArray) offers = foreground.offers = stepper_offers(record_of(offers_text));
 
     Fault fault;
@@ -258,7 +261,9 @@ int foreground_run(int signal_fd) {
         g_autoptr(GString) schema = g_string_new(NULL);
         schema_write(schema, offers);
         record_put(result, "text", schema->str);
-    } else if ((streq(call, CALL_RUN) ? run(&foreground, &fault) : inspect(&foreground, &fault)) < 0)
+    } else if (streq(call, "offers"))
+        record_append(result, record_of(offers_text));
+    else if ((streq(call, CALL_RUN) ? run(&foreground, &fault) : inspect(&foreground, &fault)) < 0)
         record_put(result, "refused", fault.text);
     notebook_close(foreground.notebook);
     return spool_write(STDIN_FILENO, record_of(result)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -156,7 +156,9 @@ static void job_file_main(TrancheContext *context) {
     if (problems_fault(&problems, &fault) < 0 ||
         (!describing &&
          context_take_params(context, &(Descriptor){.params = job_params(job)}, order, &fault) < 0)) {
-        uplink_fail(status_name(STATUS_FUNCTIONAL_ERROR), fault.text);
+        /* It was checked when it was submitted, so a plugin has gone since. */
+        uplink_fail(status_name(problems.lacks_type ? STATUS_TECHNICAL_ERROR : STATUS_FUNCTIONAL_ERROR),
+                    fault.text);
         return;
     }
     GString *message = describing ? result_of(context, TRANCHE_FINISHED) : message_new(SAY_RESULT);

@@ -88,10 +88,23 @@ static void offer_plugins(GHashTable *seen, const GPtrArray *paths, bool persona
         spool_write(fd, record_of(cache));
 }
 
-void local_offers(bool personal, int signal_fd, GString *out) {
+static GPtrArray *plugins_list(Record question, char **installed) {
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    RECORD_FOREACH(path, question, "own-plugin") {
+        if (g_file_test(path, G_FILE_TEST_IS_DIR))
+            g_ptr_array_extend_and_steal(paths, folders_list((char *[]){(char *)path, NULL}));
+        else
+            g_ptr_array_add(paths, g_strdup(path));
+    }
+    g_ptr_array_extend_and_steal(paths, folders_list(installed));
+    return paths;
+}
+
+void local_offers(Record question, int signal_fd, GString *out) {
+    bool personal = record_flag(question, "personal");
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_auto(GStrv) for_plugins = plugin_folders(personal), for_jobs = job_folders(personal);
-    g_autoptr(GPtrArray) plugins = folders_list(for_plugins), jobs = folders_list(for_jobs);
+    g_autoptr(GPtrArray) plugins = plugins_list(question, for_plugins), jobs = folders_list(for_jobs);
     offer(seen, &schedule_type, out);
     offer(seen, &chaining_type, out);
     offer_plugins(seen, plugins, personal, signal_fd, out);

@@ -72,7 +72,7 @@ void pipeline_serve(TrancheContext *context, const GArray *offers) {
     signal(SIGXFSZ, SIG_IGN);
     if (record_flag(context->order, "kept")) {
         g_thread_unref(g_thread_new("lifeline", end_with_engine, NULL));
-        prctl(PR_SET_PDEATHSIG, 0);
+        prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0);
     }
     for (;;) {
         Record given = record_of(order);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "rows/rows.h"
+#include "worker/debugger.h"
 
 #include <dlfcn.h>
 
@@ -119,6 +120,7 @@ int plugin_load(const char *path, Plugin *plugin, Fault *fault) {
     if (table_read(path, &plugin->table, fault) < 0)
         return -EINVAL;
 
+    debugger_await(path);
     plugin->offers = g_string_new(NULL);
     TrancheJob job;
     for (size_t i = 0; entry_at(table, KIND_JOB, i, &job); i++) {

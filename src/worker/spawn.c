@@ -27,7 +27,7 @@ int spawn_prepare_process(Fault *fault) {
         sigaddset(&handled, *number);
 
     int fd = -1;
-    if (sigprocmask(SIG_SETMASK, &handled, NULL) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+    if (sigprocmask(SIG_SETMASK, &handled, NULL) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0 ||
         (null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0 ||
         (fd = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC)) < 0)
         return fault_failed(fault, "cannot set up the worker: %m");
@@ -111,7 +111,7 @@ static bool child_set_up(Child *child) {
     sigemptyset(&none);
     umask(child->mask);
     /* Work must not go on behind the back of a queue that has recorded it as cut off. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->parent || setpgid(0, 0) < 0 ||
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != child->parent || setpgid(0, 0) < 0 ||
         dup2(null_fd, STDIN_FILENO) < 0 || dup2(child->spawn->out, STDOUT_FILENO) < 0 ||
         dup2(child->spawn->err, STDERR_FILENO) < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         return child_fail(child, "set up", "the process");

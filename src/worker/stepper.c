@@ -10,7 +10,6 @@
 #include "worker/verdict.h"
 
 #include <poll.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 
 static struct {
@@ -121,7 +120,7 @@ static void child_watch(Process *child) {
 static int child_start(Process *child, OutputsFile *file, Fault *fault) {
     Record order = child->evidence.order;
     child->pid = work_start(order, &child->out, &child->err, file, &child->link, fault);
-    if (child->pid < 0 || (child->pidfd = pidfd_open(child->pid, 0)) >= 0)
+    if (child->pid < 0 || (child->pidfd = process_watch(child->pid)) >= 0)
         return MIN(child->pid, 0);
     int r = fault_failed(fault, "cannot watch a process: %m");
     kill(-child->pid, SIGKILL);

@@ -8,9 +8,11 @@ from pathlib import Path
 from harness.container import Container
 from harness.machine import PYTHON
 
-from . import folders, queues, rows, services, steps
+from . import folders, postgres, queues, rows, services, steps
 
-GROUPS = {group.__name__: group for module in [queues, folders, steps, rows, services] for group in module.GROUPS}
+GROUPS = {
+    group.__name__: group for module in [queues, folders, steps, rows, postgres, services] for group in module.GROUPS
+}
 
 parser = argparse.ArgumentParser(prog="tests/bench/run")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of: {', '.join(GROUPS)}")

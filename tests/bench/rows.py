@@ -128,7 +128,7 @@ def scale():
         figures = []
         for work in pair:
             set_up(work)
-            figures.append((timed(LOCAL, "state ours.csv")(), peak(LOCAL, "state ours.csv")))
+            figures.append((*medians(timed(LOCAL, "state ours.csv"), rounds=2), peak(LOCAL, "state ours.csv")))
         small, large = (f"{span(time)}, {memory} MiB" for time, memory in figures)
         row(
             f"{pair[0].name}, 50 million rows",

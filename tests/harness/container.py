@@ -78,6 +78,9 @@ class Container(Machine):
             cgroup.mkdir(exist_ok=True)
             (cgroup / "cgroup.procs").write_text("0")
 
+    def mounts(self):
+        return [f"--overlay=/usr:{self.stage}/usr:{self.folder}/upper:/usr"]
+
     def boot(self):
         options = [] if Path("/run/systemd/system").exists() else ["--keep-unit"]
         with open(self.folder / "log", "w") as log:
@@ -96,7 +99,7 @@ class Container(Machine):
                     "--timezone=off",
                     "--resolv-conf=off",
                     "--console=passive",
-                    f"--overlay=/usr:{self.stage}/usr:{self.folder}/upper:/usr",
+                    *self.mounts(),
                     f"--bind={self.work}",
                     f"--bind-ro={REPOSITORY}:/srv/tranche",
                     "systemd.firstboot=off",

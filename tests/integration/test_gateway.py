@@ -207,7 +207,8 @@ def test_a_kept_connection_follows_a_restart_and_a_revocation(system):
 import http.client, subprocess
 connection = http.client.HTTPConnection("127.0.0.1", 7380)
 def submit():
-    connection.request("POST", "/test", {json.dumps(request("SubmitCommand", [["true"]], id=1))!r}, {{"Authorization": "Bearer {token}"}})
+    body = {json.dumps(request("SubmitCommand", [["true"]], id=1))!r}
+    connection.request("POST", "/test", body, {{"Authorization": "Bearer {token}"}})
     return "result" in json.load(connection.getresponse())
 said = [submit()]
 for line in ["systemctl restart tranche@test", "tranchectl -q test token revoke 1"]:

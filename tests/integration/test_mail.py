@@ -57,14 +57,14 @@ def test_a_message_arrives_whole(every_queue):
     (queue.work / "empty.txt").touch()
     text, subject = "größer\n.\nFrom me\n" + "x" * 2000 + "\n", "Größe =?x?= " + "😀" * 30
     message = queue.json(
-        *["call", "mail", "Send", "to=Müller, Zoë <zoe@example.org>", "cc=c@example.org", "bcc=b@example.org"],
+        *["call", "mail", "Send", "to=Müller, Zoë <zoe@example.org>", "cc=c@example.org", "bcc=hidden@example.org"],
         *[f"subject={subject}", f"text={text}", "html=<p>é</p>", 'attach=Größe "1".bin', "attach=empty.txt"],
     )
     (got,) = arrived(queue, 1)
     mail = got["mail"]
-    assert (got["from"], got["to"]) == ("queue@example.org", ["zoe@example.org", "c@example.org", "b@example.org"])
+    assert (got["from"], got["to"]) == ("queue@example.org", ["zoe@example.org", "c@example.org", "hidden@example.org"])
     assert (mail["Subject"], mail["To"].addresses[0].display_name) == (subject, "Müller, Zoë")
-    assert "b@example.org" not in got["text"] and got["text"].isascii() and mail["Date"].datetime and mail["Message-ID"]
+    assert "hidden@" not in got["text"] and got["text"].isascii() and mail["Date"].datetime and mail["Message-ID"]
     assert mail.get_body(["plain"]).get_content().replace("\r\n", "\n") == text
     assert mail.get_body(["html"]).get_content() == "<p>é</p>"
     assert [(part.get_filename(), part.get_payload(decode=True)) for part in mail.iter_attachments()] == [
@@ -102,8 +102,9 @@ def test_it_is_retried_after_a_temporary_failure_only(queue):
 
 def test_tls_is_verified_and_the_password_stays_in_its_file(system):
     system.machine.sh(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
-        " -config /dev/null -addext subjectAltName=DNS:localhost; useradd keeper; echo s3cret >password; chown keeper password; chmod 600 password"
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
+        " -subj /CN=localhost -config /dev/null -addext subjectAltName=DNS:localhost;"
+        " useradd keeper; echo s3cret >password; chown keeper password; chmod 600 password"
     )
     login = f"TLS=required\nUsername=robot\nPasswordFile={system.work}/password\n"
     serve(system, login, tls=True)
@@ -215,7 +216,8 @@ def test_what_has_not_succeeded_for_a_time_is_overdue(queue):
     user = queue.user or "root"
     queue.install_job(
         "nightly",
-        f"user: {user}\nnotify: ops@example.org overdue=2s\nsteps: [run: [id]]\ntriggers: [{{queue: test, schedule: {{calendar: yearly}}}}]",
+        f"user: {user}\nnotify: ops@example.org overdue=2s\nsteps: [run: [id]]\n"
+        "triggers: [{queue: test, schedule: {calendar: yearly}}]",
     )
     queue.reload()
     queue.ctl(

@@ -95,7 +95,7 @@ def test_each_step_type_has_an_example_that_prints_what_it_says(private):
 def test_every_stage_and_its_settings(private):
     stages = json.loads(private.ctl("schema").stdout)["definitions"]["stage"]["properties"]
     settings = [name for stage in stages.values() for name in stage.get("properties", stage.get("definitions", []))]
-    text = page("tranche-pipelines.7") + page("tranche-stages.7")
+    text = page("tranche-pipelines.7") + page("tranche-stages.7") + page("tranche-postgres.7")
     assert len(settings) > 80 and missing([*stages, *settings], text) == set()
     example = examples(text)[0]
     assert private.ctl("run", private.job_file(example)).stdout.split() == example.split("# prints:")[1].split()

@@ -24,9 +24,7 @@ METHODS = {
     "Queue1.ListStatistics": ("None", EVERYONE),
     "Queue1.CreateToken": ('"sa{sv}", "t", {}', EVERYONE),
     "Queue1.ListTokens": ("None", EVERYONE),
-    # These say that there is no such token. See test_gateway.py.
-    "Queue1.RevokeToken": ('"s", "none"', EVERYONE),
-    "Queue1.Authenticate": ('"s", "none"', EVERYONE),
+    "Queue1.RevokeToken": ('"s", "t"', EVERYONE),
     "Queue1.Tick": ("None", ROOT),
     "Queue1.ListJobs": ("None", EVERYONE),
     "Queue1.ListPlugins": ("None", EVERYONE),
@@ -63,6 +61,8 @@ METHODS = {
     "Trigger1.FireWith": ('"a{sv}", {}', OWNER),
     "Trigger1.Backfill": ('"tt", 1, 2', OWNER),
     "Trigger1.Remove": ("None", OWNER),
+    # Last, since a wrong token leaves the connection with no rights. See test_gateway.py.
+    "Queue1.Authenticate": ('"s", "none"', EVERYONE),
 }
 
 

@@ -55,7 +55,8 @@ static void text_is_utf8_exactly_if_glib_says_so(void **state) {
         size_t size = text_make(chance, pieces, 6, text);
         for (int i = round % 4; i > 0 && size > 4; i--) {
             const char *piece = pieces[g_rand_int_range(chance, 6, G_N_ELEMENTS(pieces))];
-            memcpy(text + (round % 8 < 4 ? size / 2 : size - 4) + i - 1, piece, strlen(piece));
+            for (size_t at = (round % 8 < 4 ? size / 2 : size - 4) + i - 1; *piece; at++)
+                text[at] = *piece++;
         }
         size -= size > 0 && round % 5 == 0;
         assert_int_equal(utf8_prefix(text, size) == size, g_utf8_validate_len(text, size, NULL));

@@ -67,7 +67,7 @@ enum {
     /* For the settings of stages. */
     TRANCHE_MAP = 1 << 3,         /* NAME: VALUE pairs */
     TRANCHE_EXPRESSION = 1 << 4,  /* for tranche_expression(); nothing is filled into its text */
-    TRANCHE_SQL = 1 << 5,         /* each ${...} becomes a placeholder: $1, $2 and so on */
+    TRANCHE_SQL = 1 << 5,         /* each ${...} becomes a placeholder: $1, $2 and so on; in tasks too */
     TRANCHE_PATTERN = 1 << 6,     /* for glob(3); what is filled into a longer text is escaped */
     TRANCHE_NAMES_PORTS = 1 << 7, /* the names of this map are further outputs */
     TRANCHE_WRITES_FILE = 1 << 8, /* a file that no other stage may write too */
@@ -213,9 +213,12 @@ typedef struct TrancheHost {
     TrancheNode *(*node_add)(TrancheNode *parent, const char *key, char kind, const char *text);
     const struct TrancheStageHost *stages;
     const struct TrancheServiceHost *services;
+    int32_t (*bound_text)(TrancheContext *, uint32_t index, TrancheType *type, const char **value);
 } TrancheHost;
 
 #define TRANCHE_HOST(context) (*(const TrancheHost *const *)(context))
+/* Whether the host, which may be older than this header, has a member of its table. */
+#define TRANCHE_HOST_HAS(context, member) (TRANCHE_HOST(context)->size > offsetof(TrancheHost, member))
 #define TRANCHE_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
 
 /* Getters. Values were checked at submission. One that is unset and has no default reads as NULL or 0.
@@ -349,6 +352,12 @@ static inline TrancheResult tranche_ask_approval(TrancheContext *context, const 
                                                  const char *group, int64_t expires) {
     TRANCHE_HOST(context)->ask_approval(context, message, group, expires);
     return TRANCHE_FINISHED;
+}
+
+/* Whether the inputs with TRANCHE_SQL have a placeholder $index, from 1. `value` is NULL for null. */
+static inline int32_t tranche_bound_text(TrancheContext *context, uint32_t index, TrancheType *type,
+                                         const char **value) {
+    return TRANCHE_HOST(context)->bound_text(context, index, type, value);
 }
 
 /* Who has approved this step, or NULL. */

@@ -285,6 +285,11 @@ static inline void tranche_fingerprint(TrancheContext *context, const char *text
     TRANCHE_HOST(context)->note(context, "fingerprint", text);
 }
 
+/* For a reader whose settings decide whether it has TRANCHE_STAGE_SEEKS: now it has. */
+static inline void tranche_seeks(TrancheContext *context) {
+    TRANCHE_HOST(context)->note(context, "seeks", "true");
+}
+
 /* The columns of an input. In describe, the array lasts until the next column is looked up. */
 static inline const TrancheColumn *tranche_columns(TrancheContext *context, uint32_t port, uint32_t *count) {
     return TRANCHE_ROWS(context)->columns(context, port, count);

@@ -1,0 +1,135 @@
+#include "ctl/complete.h"
+
+#include "common/descriptor.h"
+#include "common/text.h"
+#include "ctl/arguments.h"
+#include "ctl/local.h"
+#include "ctl/print.h"
+
+enum {
+    NO_FILES,
+    FILES_TOO
+};
+
+typedef struct {
+    Ctl *ctl;
+    const char *word;
+    bool personal;
+    GString *answer; /* that descriptors point into */
+} Completion;
+
+static void offer(const Completion *completion, const char *lead, const char *name, const char *tail) {
+    g_autofree char *text = g_strconcat(lead, name, tail, NULL);
+    if (g_ascii_strncasecmp(text, completion->word, strlen(completion->word)) == 0)
+        puts(text);
+}
+
+static int offer_values(const Completion *completion, const char *lead, const TrancheParam *param) {
+    g_auto(GStrv) choices =
+        g_strsplit(param->type == TRANCHE_BOOLEAN ? "true|false" : param->choices ?: "", "|", -1);
+    for (char **choice = choices; *choice; choice++)
+        offer(completion, lead, *choice, "");
+    return param->type == TRANCHE_PATH || param->type == TRANCHE_SECRET ? FILES_TOO : NO_FILES;
+}
+
+static int offer_params(const Completion *completion, const TrancheParam *params) {
+    const char *equals = strchr(completion->word, '=');
+    g_autofree char *name = g_strndup(completion->word, strcspn(completion->word, "=")),
+                    *lead = g_strconcat(name, "=", NULL);
+    for (const TrancheParam *param = params; !equals && param->name; param++)
+        offer(completion, "", param->name, "=");
+    const TrancheParam *param = equals ? param_find(params, name) : NULL;
+    return param ? offer_values(completion, lead, param) : NO_FILES;
+}
+
+/* What is installed is asked of a local worker, so no queue has to run. NULL asks for every offer. */
+static GArray *described(const Completion *completion, const char *job) {
+    g_autoptr(GString) question = NULL, answer = NULL;
+    Ctl *ctl = completion->ctl;
+    GArray *list = NULL;
+    if (local_question(ctl, job ? "check" : "offers", job ?: "", &question) < 0)
+        return NULL;
+    record_put(question, "personal", completion->personal ? "true" : NULL);
+    record_put(question, "installed", "true");
+    if (local_ask(ctl, question, &answer, NULL) < 0)
+        return NULL;
+    RECORD_FOREACH(field, record_of(answer), "declared")
+        record_put_field(completion->answer, field);
+    if (!job)
+        record_append(completion->answer, record_of(answer));
+    descriptors_read(record_of(completion->answer), NULL, &list, &ctl->fault);
+    return list;
+}
+
+static void offer_installed(const Completion *completion, Kind kind) {
+    g_autoptr(GArray) offers = described(completion, NULL);
+    for (unsigned i = 0; offers && i < offers->len; i++)
+        if (g_array_index(offers, Descriptor, i).kind == kind)
+            offer(completion, "", g_array_index(offers, Descriptor, i).name, "");
+}
+
+/* JOB [KEY=VALUE...] from the word `first` on. */
+static int offer_request(const Completion *completion, unsigned first, bool with_params) {
+    const char *job = ctl_word(completion->ctl, first);
+    if (!job)
+        offer_installed(completion, KIND_JOB);
+    g_autoptr(GArray) list = job && with_params ? described(completion, job) : NULL;
+    return list && list->len > 0 ? offer_params(completion, g_array_index(list, Descriptor, 0).params)
+           : !job && with_params ? FILES_TOO
+                                 : NO_FILES;
+}
+
+static int offer_settings(const Completion *completion, const char *type) {
+    g_autoptr(GArray) offers = type ? described(completion, NULL) : NULL;
+    const Descriptor *found = offers ? descriptors_find(offers, KIND_TRIGGER, type) : NULL;
+    return found ? offer_params(completion, found->params) : NO_FILES;
+}
+
+static void offer_triggers(const Completion *completion) {
+    g_autoptr(json_t) triggers = NULL;
+    list_named(completion->ctl, "ListTriggers", (const char *[]){"id", "name", NULL}, &triggers);
+    for (size_t i = 0; i < json_array_size(triggers); i++)
+        if (text_is_name(json_text(json_array_get(triggers, i), "name"), "-."))
+            offer(completion, "", json_text(json_array_get(triggers, i), "name"), "");
+}
+
+static int offer_words(Completion *completion, const Outlook *outlook) {
+    Ctl *ctl = completion->ctl;
+    const char *verb = outlook->verb ? outlook->verb->name : "";
+    bool local = text_in_list(verb, "run|check|graph|preview"), adds = streq(verb, "trigger add");
+    completion->personal = local || ctl->user;
+    if (ctl->command)
+        return FILES_TOO;
+    if (outlook->flag)
+        return streq(outlook->flag->name, "option") ? offer_settings(completion, ctl_word(ctl, 1))
+                                                    : offer_values(completion, "", outlook->flag);
+    POINTERS_FOREACH(const char, name, *completion->word == '-' ? outlook->flags : outlook->verbs)
+        offer(completion, "", name, "");
+    if (*completion->word == '-')
+        return NO_FILES;
+    if (local || text_in_list(verb, "submit|jobs") || (adds && ctl->words->len >= 2))
+        return offer_request(completion, adds ? 2 : 0, !streq(verb, "jobs"));
+    if (adds && ctl->words->len == 1)
+        offer_installed(completion, KIND_TRIGGER);
+    else if (!adds && g_str_has_prefix(verb, "trigger ") && ctl->words->len < outlook->verb->words_max)
+        offer_triggers(completion);
+    return streq(verb, "backup") ? FILES_TOO : NO_FILES;
+}
+
+int complete(Ctl *ctl, const char *line) {
+    /* The mark keeps an empty last word. */
+    g_autofree char *marked = g_strconcat(line, ".", NULL);
+    g_auto(GStrv) argv = NULL;
+    int count;
+    if (!g_shell_parse_argv(marked, &count, &argv, NULL) || count < 2)
+        return FILES_TOO;
+    g_autofree char *word = g_steal_pointer(&argv[count - 1]);
+    g_autoptr(GPtrArray) verbs = g_ptr_array_new_with_free_func(g_free),
+                         flags = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) answer = g_string_new(NULL);
+    Outlook outlook = {.verbs = verbs, .flags = flags};
+    word[strlen(word) - 1] = '\0';
+    return command_line_survey(ctl, argv, &outlook)
+               ? offer_words(&(Completion){ctl, word, .answer = answer}, &outlook)
+               : NO_FILES;
+}
