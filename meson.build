@@ -54,6 +54,7 @@ config.set_quoted('LIBRARY_FROM_BINDIR', '../lib/tranche')
 paths = {'bindir': bindir, 'librarydir': librarydir}
 
 subdir('src')
+subdir('src/console')
 subdir('plugins')
 subdir('examples')
 subdir('units')

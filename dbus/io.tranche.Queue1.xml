@@ -96,6 +96,35 @@
       <arg type="a(ssttt)" name="counts" direction="out" />
       <arg type="a{st}" name="waiting_since" direction="out" />
     </method>
+    <method name="ListOutcomes">
+      <arg type="a(tst)" name="hours" direction="out" />
+    </method>
+    <method name="ListSlots">
+      <arg type="a{sv}" name="settings" direction="in" />
+      <arg type="aa{sv}" name="slots" direction="out" />
+    </method>
+    <method name="SaveJob">
+      <arg type="s" name="name" direction="in" />
+      <arg type="s" name="definition" direction="in" />
+      <arg type="s" name="comment" direction="in" />
+      <arg type="u" name="version" direction="out" />
+    </method>
+    <method name="ListSavedJobs">
+      <arg type="a(suts)" name="jobs" direction="out" />
+    </method>
+    <method name="ListJobVersions">
+      <arg type="s" name="name" direction="in" />
+      <arg type="a(suts)" name="versions" direction="out" />
+    </method>
+    <method name="ExportJob">
+      <arg type="s" name="name" direction="in" />
+      <arg type="u" name="version" direction="in" />
+      <arg type="s" name="definition" direction="out" />
+      <arg type="aa{sv}" name="parameters" direction="out" />
+    </method>
+    <method name="RemoveJob">
+      <arg type="s" name="name" direction="in" />
+    </method>
     <method name="CreateToken">
       <arg type="s" name="name" direction="in" />
       <arg type="a{sv}" name="options" direction="in" />

@@ -30,6 +30,11 @@
       <arg type="ay" name="subject" direction="in" />
       <arg type="s" name="explanation" direction="out" />
     </method>
+    <method name="Change">
+      <arg type="a{sv}" name="settings" direction="in" />
+      <arg type="a{sv}" name="params" direction="in" />
+      <arg type="a{sv}" name="options" direction="in" />
+    </method>
     <method name="Enable">
   </method>
     <method name="Disable">

@@ -32,7 +32,8 @@ again if the daemon restarts.
 and these: *argv*, the command line of the job *command*; *environment*, a list
 of _NAME_=_VALUE_; *umask*; and *relative-to*, the folder at which relative path
 parameters start. A *filter* has the keys *status*, *job*, *owner*, *before* and
-*newest-first*. A job file is submitted by name once it is installed.
+*newest-first*. A job file is submitted by name once it is installed or
+saved.
 
 # /io/tranche/Queue1
 
@@ -89,6 +90,16 @@ The interface *io.tranche.Queue1*, with the properties *Name*, *Version*,
 *ListStatistics*
 	(job, status, batches now, batches ever, time of the last); and for each job,
 	since when its oldest batch that is due has waited.
+
+*ListOutcomes*
+	(hour, status, batches that ended), for the last week.
+
+*ListSlots*
+	The next five slots of a schedule with these settings.
+
+*SaveJob*, *ListSavedJobs*, *ListJobVersions*, *ExportJob*, *RemoveJob*
+	As *tranchectl job*. The lists have (name, version, time, comment). The version
+	0 is the last. *Submit*, *SubmitEach* and *AddTrigger* take a saved job's name.
 
 *CreateToken*, *ListTokens*, *RevokeToken*
 	As *tranchectl token*. The list has (id, name, owner, role, created, expires).
@@ -152,6 +163,10 @@ The interface *io.tranche.Trigger1*, with the properties *Id*, *Name*, *Owner*,
 
 *Describe*, *Enable*, *Disable*, *Fire*, *Backfill*, *Remove*
 	As the verbs of *tranchectl trigger*.
+
+*Change*
+	Replaces its settings and parameters, and those options that are given. It
+	keeps its state. Only for the owner.
 
 *FireWith*
 	Fires with values, such as *FILE*. Only for the owner and root.

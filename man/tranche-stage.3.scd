@@ -108,7 +108,8 @@ after a cut-off only if all its stages have *TRANCHE_JOB_REPEATABLE*.
 	Rows as bytes, for a stage that holds them.
 
 A writer with *TRANCHE_STAGE_ALL_OR_NOTHING* may simply fail a block. The engine
-halves it until the bad rows stand alone.
+halves it until the bad rows stand alone. With *TRANCHE_STAGE_REMOTE*, the blocks
+of its pipeline are eight times as large.
 
 # RESTARTS
 

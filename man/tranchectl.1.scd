@@ -146,6 +146,8 @@ Runs a job on this terminal, with no queue, and prints its outputs. Killing
 Report all that is wrong with a job file, with status 2 if anything is; write its
 steps and stages for *dot*(1); write the JSON Schema of job files. With the
 parameters as _KEY_=_VALUE_, the first two also know the columns of input files.
+With *--json*, *graph* gives the steps and stages with their lines, columns and
+wires, and the problems.
 
 *preview* [*--step* _NAME_] [*--stage* _STAGE_[._PORT_]] [*--rows* _N_] _FILE_ [_KEY_=_VALUE_...]
 
@@ -153,6 +155,20 @@ Shows the columns and first rows (10) of a pipeline's stage, and writes nothing.
 _STAGE_ is a name, a type or a number; by default it is the last.
 
 These verbs and *run* keep what plugins offer in _~/.cache/tranche_.
+
+# SAVED JOBS
+
+The queue keeps each user's own jobs, with all their versions. *submit* and
+*trigger add* take such a job's name, before an installed job's. No other user
+sees it. Its batches are called _NAME_.yaml, keep the version that they were
+submitted with, and run in your home unless it or *--directory* says otherwise.
+Triggers follow the last version. It cannot have *user* or *triggers*.
+
+*job save* [*--comment* _TEXT_] _FILE_ [_NAME_]
+	Checks it, and prints its version. The name is by default the file's.
+
+*job list*, *job history* _NAME_, *job export* _NAME_ [_VERSION_], *job remove* _NAME_
+	List them; list one's versions; print one; remove one that no trigger uses.
 
 # LOOKING
 

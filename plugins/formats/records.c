@@ -6,6 +6,8 @@
 
 /* With its cells, a chunk should stay within a processor's own cache. */
 #define CHUNK_BYTES (128 * KIB)
+/* A pipeline that asks for unusually many rows gets a larger chunk. */
+#define ROW_BYTES ((size_t)32)
 
 static TrancheResult source_add(TrancheContext *context, const char *path, bool with_header, GArray *sources,
                                 GChecksum *sum) {
@@ -155,7 +157,7 @@ static TrancheResult refuse_endless(TrancheContext *context, const Files *files,
 TrancheResult files_run(TrancheContext *context, uint32_t rows) {
     Files *files = tranche_plan(context);
     Chunk *chunk = NEW(context, Chunk, 1);
-    size_t size = MIN(CHUNK_BYTES, rows * files->record_size + 64);
+    size_t size = MIN(MAX(CHUNK_BYTES, rows * ROW_BYTES), rows * files->record_size + 64);
     while (files->current < files->count) {
         TrancheResult r = (files->stream ? TRANCHE_FINISHED : file_open(context, files))
                               ?: chunk_fill(context, files, size, chunk);

@@ -222,7 +222,7 @@ const TrancheStage write_postgres = {
     "1",
     "Write rows to a table of PostgreSQL",
     settings,
-    STOCK | TRANCHE_STAGE_ONE_COPY | TRANCHE_STAGE_ALL_OR_NOTHING,
+    STOCK | TRANCHE_STAGE_ONE_COPY | TRANCHE_STAGE_ALL_OR_NOTHING | TRANCHE_STAGE_REMOTE,
     writer_ports,
     describe,
     init,

@@ -47,17 +47,21 @@ char *job_name_of_file(const char *path) {
     return text_is_name(name, "-.") ? g_steal_pointer(&name) : NULL;
 }
 
+void definition_put(const char *text, GString *out) {
+    size_t at = 0, size = strlen(text);
+    do {
+        g_autofree char *part = g_strndup(text + at, 64 * KIB);
+        record_put(out, "definition", part);
+    } while ((at += 64 * KIB) < size);
+}
+
 int definition_read(const char *path, GString *out, Fault *fault) {
     g_auto(Lines) lines = {0};
     if (lines_open(&lines, path, DEFINITION_BYTES_MAX, false, fault) < 0)
         return -EINVAL;
     g_autofree char *source = g_canonicalize_filename(path, NULL);
     record_put(out, "source", source);
-    size_t at = 0;
-    do {
-        g_autofree char *part = g_strndup(lines.bytes->str + at, 64 * KIB);
-        record_put(out, "definition", part);
-    } while ((at += 64 * KIB) < lines.bytes->len);
+    definition_put(lines.bytes->str, out);
     return 0;
 }
 

@@ -19,3 +19,5 @@ GPtrArray *folders_list(char **folders);
 char *job_name_of_file(const char *path);
 /* Adds a job file's "source", and its text as "definition" fields. */
 int definition_read(const char *path, GString *out, Fault *fault);
+/* Adds a job file's text as "definition" fields. */
+void definition_put(const char *text, GString *out);

@@ -2,11 +2,12 @@
 
 #include "common/options.h"
 #include "common/paths.h"
+#include "common/text.h"
 #include "config.h"
 
 static const Verb *const verb_lists[] = {
-    submit_verbs,   run_verbs,     list_verbs,  show_verbs, logs_verbs, wait_verbs,  control_verbs,
-    approval_verbs, trigger_verbs, queue_verbs, jobs_verbs, call_verbs, token_verbs,
+    submit_verbs,   run_verbs,     list_verbs,  show_verbs, logs_verbs,  wait_verbs, control_verbs,
+    approval_verbs, trigger_verbs, queue_verbs, jobs_verbs, saved_verbs, call_verbs, token_verbs,
 };
 
 static const TrancheParam global_flags[] = {
@@ -132,7 +133,7 @@ static int take_flag(Parser *parser, char ***argv) {
 
 static int take_verb(Parser *parser, const char *word) {
     g_autofree char *name = parser->group ? g_strconcat(parser->group, " ", word, NULL) : g_strdup(word);
-    if (streq(name, "trigger") || streq(name, "token"))
+    if (text_in_list(name, "trigger|token|job"))
         parser->group = word;
     else if (!(parser->verb = verb_named(name)))
         return fault_invalid(&parser->ctl->fault, "unknown verb \"%.80s\"; see \"tranchectl --help\"", name);

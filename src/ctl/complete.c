@@ -85,12 +85,11 @@ static int offer_settings(const Completion *completion, const char *type) {
     return found ? offer_params(completion, found->params) : NO_FILES;
 }
 
-static void offer_triggers(const Completion *completion) {
-    g_autoptr(json_t) triggers = NULL;
-    list_named(completion->ctl, "ListTriggers", (const char *[]){"id", "name", NULL}, &triggers);
-    for (size_t i = 0; i < json_array_size(triggers); i++)
-        if (text_is_name(json_text(json_array_get(triggers, i), "name"), "-."))
-            offer(completion, "", json_text(json_array_get(triggers, i), "name"), "");
+static void offer_listed(const Completion *completion, const char *member, size_t column) {
+    g_autoptr(json_t) rows = NULL;
+    json_call(completion->ctl, ASK_QUEUE(member), &rows);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        offer(completion, "", json_string_value(json_array_get(json_array_get(rows, i), column)), "");
 }
 
 static int offer_words(Completion *completion, const Outlook *outlook) {
@@ -107,13 +106,16 @@ static int offer_words(Completion *completion, const Outlook *outlook) {
         offer(completion, "", name, "");
     if (*completion->word == '-')
         return NO_FILES;
+    if (ctl->words->len == (adds ? 2 : 0) &&
+        (adds || text_in_list(verb, "submit|job export|job history|job remove")))
+        offer_listed(completion, "ListSavedJobs", 0);
     if (local || text_in_list(verb, "submit|jobs") || (adds && ctl->words->len >= 2))
         return offer_request(completion, adds ? 2 : 0, !streq(verb, "jobs"));
     if (adds && ctl->words->len == 1)
         offer_installed(completion, KIND_TRIGGER);
     else if (!adds && g_str_has_prefix(verb, "trigger ") && ctl->words->len < outlook->verb->words_max)
-        offer_triggers(completion);
-    return streq(verb, "backup") ? FILES_TOO : NO_FILES;
+        offer_listed(completion, "ListTriggers", 1);
+    return text_in_list(verb, "backup|job save") ? FILES_TOO : NO_FILES;
 }
 
 int complete(Ctl *ctl, const char *line) {

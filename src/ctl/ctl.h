@@ -36,7 +36,8 @@ typedef struct {
 
 /* Each file of verbs exports a list that ends in a NULL name. */
 extern const Verb submit_verbs[], wait_verbs[], logs_verbs[], list_verbs[], show_verbs[], control_verbs[],
-    queue_verbs[], jobs_verbs[], run_verbs[], trigger_verbs[], approval_verbs[], call_verbs[], token_verbs[];
+    queue_verbs[], jobs_verbs[], run_verbs[], trigger_verbs[], approval_verbs[], call_verbs[], token_verbs[],
+    saved_verbs[];
 
 static inline const char *ctl_word(const Ctl *ctl, unsigned index) {
     return index < ctl->words->len ? ctl->words->pdata[index] : NULL;

@@ -4,8 +4,12 @@
 #include "ctl/table.h"
 
 int list_named(Ctl *ctl, const char *member, const char *const *keys, json_t **list) {
+    return list_asked(ctl, ASK_QUEUE(member, .repeatable = true), keys, list);
+}
+
+int list_asked(Ctl *ctl, const Question *question, const char *const *keys, json_t **list) {
     g_autoptr(json_t) rows = NULL;
-    if (json_call(ctl, ASK_QUEUE(member, .repeatable = true), &rows) < 0)
+    if (json_call(ctl, question, &rows) < 0)
         return -EINVAL;
     size_t index;
     json_t *row;

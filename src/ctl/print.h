@@ -6,6 +6,7 @@
 /* Calls a method of the queue that gives an array of structs, and names their members. With --json it also
  * prints the list. */
 int list_named(Ctl *ctl, const char *member, const char *const *keys, json_t **list);
+int list_asked(Ctl *ctl, const Question *question, const char *const *keys, json_t **list);
 char *json_join(json_t *texts, const char *separator);
 
 void print_pairs(const char *label, json_t *pairs);

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "ctl/json.h"
 #include "ctl/local.h"
+#include "ctl/outline.h"
 #include "ctl/preview.h"
 #include "ctl/request.h"
 
@@ -96,21 +97,39 @@ static int inspect(Ctl *ctl, const char *call, GString **answer, unsigned *probl
     return local_ask(ctl, question, answer, problems);
 }
 
+static json_t *problems_json(Record answer) {
+    json_t *list = json_array();
+    RECORD_FOREACH(problem, answer, "problem")
+        json_array_append_new(list, json_shown(problem));
+    return list;
+}
+
 static int verb_check(Ctl *ctl) {
     g_autoptr(GString) answer = NULL;
-    g_autoptr(json_t) list = json_array();
     unsigned problems;
     if (inspect(ctl, "check", &answer, &problems) < 0)
         return -EINVAL;
-    RECORD_FOREACH(problem, record_of(answer), "problem")
-        json_array_append_new(list, json_shown(problem));
+    g_autoptr(json_t) list = problems_json(record_of(answer));
     if (ctl->json)
         json_print(list);
     return problems ? EXIT_CALL_FAILED : EXIT_SUCCESS;
 }
 
+static int outline_print(Ctl *ctl) {
+    g_autoptr(GString) answer = NULL;
+    unsigned problems;
+    if (inspect(ctl, "outline", &answer, &problems) < 0)
+        return -EINVAL;
+    g_autoptr(json_t) outline = json_pack("{soso}", "steps", outline_json(record_of(answer)), "problems",
+                                          problems_json(record_of(answer)));
+    json_print(outline);
+    return problems ? EXIT_CALL_FAILED : EXIT_SUCCESS;
+}
+
 static int verb_graph(Ctl *ctl) {
     g_autoptr(GString) answer = NULL;
+    if (ctl->json)
+        return outline_print(ctl);
     if (inspect(ctl, "graph", &answer, NULL) < 0)
         return -EINVAL;
     const char *graph = record_get(record_of(answer), "text");

@@ -129,17 +129,20 @@ static void on_ended(void *data, Record last_word, const char *cause) {
     catalog_file_settled(file->daemon->catalog);
 }
 
+int describer_borrow(Daemon *daemon, const WorkerClient *client, void *data, Worker **worker, Fault *fault) {
+    WorkerPlan plan = {.uid = getuid(), .confined = true};
+    if (daemon->under_systemd && !daemon->user_mode && account_parse(CATALOG_USER, &plan.uid, fault) < 0)
+        return fault_at(fault, "run systemd-sysusers");
+    return workers_borrow(daemon->workers, &plan, client, data, worker, fault);
+}
+
 void catalog_file_describe(CatalogFile *file) {
     static const WorkerClient client = {on_message, on_ended};
-    Daemon *daemon = file->daemon;
-    WorkerPlan plan = {.uid = getuid(), .confined = true};
     Fault fault;
-    int r = daemon->under_systemd && !daemon->user_mode && account_parse(CATALOG_USER, &plan.uid, &fault) < 0
-                ? fault_at(&fault, "run systemd-sysusers")
-                : 0;
     file->tries++;
-    if (r == 0 && workers_borrow(daemon->workers, &plan, &client, file, &file->worker, &fault) == 0)
+    if (describer_borrow(file->daemon, &client, file, &file->worker, &fault) == 0)
         return;
+
     file_refuse(file, fault.text);
     /* No fault of the file, so it is tried again. */
     g_clear_pointer(&file->stamp, g_free);

@@ -25,3 +25,6 @@ void catalog_file_describe(CatalogFile *file);
 
 /* What changes when a file or a folder does. */
 char *catalog_file_stamp(const char *path);
+
+/* A confined worker, of the user that plugins and job files are described as. */
+int describer_borrow(Daemon *daemon, const WorkerClient *client, void *data, Worker **worker, Fault *fault);

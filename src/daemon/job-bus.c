@@ -62,7 +62,7 @@ int method_list_plugins(Call *call) {
     return CALL_ANSWERED;
 }
 
-static void append_params(sd_bus_message *reply, const TrancheParam *params) {
+void bus_append_params(sd_bus_message *reply, const TrancheParam *params) {
     bus_open(reply, 'a', "a{sv}");
     for (const TrancheParam *param = params; param && param->name; param++) {
         bus_open(reply, 'a', "{sv}");
@@ -108,6 +108,19 @@ int method_list_statistics(Call *call) {
     return CALL_ANSWERED;
 }
 
+int method_list_outcomes(Call *call) {
+    g_auto(Rows) rows =
+        store_query(call->daemon->queue->store,
+                    "SELECT hour, status, batches FROM outcomes WHERE hour > ? - 168 ORDER BY 1, 2",
+                    INT(g_get_real_time() / HOUR));
+    bus_open(call_reply(call), 'a', "(tst)");
+    while (rows_next(&rows))
+        bus_append(call->reply, "(tst)", rows_int(&rows, 0) * HOUR, status_name((Status)rows_int(&rows, 1)),
+                   rows_int(&rows, 2));
+    bus_close(call->reply);
+    return CALL_ANSWERED;
+}
+
 int method_list_trigger_types(Call *call) {
     if (!catalog_refresh(call->daemon->catalog))
         return call_park(call, PARK_CATALOG);
@@ -118,7 +131,7 @@ int method_list_trigger_types(Call *call) {
         bus_open(call->reply, 'r', "sssasaa{sv}");
         bus_append(call->reply, "sss", type->name, type->version, type->description);
         bus_must(sd_bus_message_append_strv(call->reply, passes));
-        append_params(call->reply, type->params);
+        bus_append_params(call->reply, type->params);
         bus_close(call->reply);
     }
     bus_close(call->reply);
@@ -150,7 +163,7 @@ static int get_property(sd_bus *bus, const char *path, const char *interface, co
     if (streq(name, "User"))
         return sd_bus_message_append(reply, "s", job->user ?: "");
     if (streq(name, "Parameters")) {
-        append_params(reply, job->params);
+        bus_append_params(reply, job->params);
         return 0;
     }
     if (streq(name, "Restartable") || streq(name, "Abortable"))

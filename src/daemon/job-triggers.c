@@ -46,7 +46,7 @@ static int64_t trigger_sync(Daemon *daemon, const Descriptor *job, Record sectio
     if (r == 0 && !stored)
         r = trigger_add(queue, wanted, &fault);
     else if (r == 0 && !is_alike(stored, wanted))
-        trigger_redefine(queue, stored, wanted);
+        trigger_redefine(queue, stored, wanted, "its job file");
     if (r < 0)
         events_log(daemon, LOG_WARNING, NULL, "Cannot set up the trigger %s of the job %s: %s", wanted->name,
                    job->name, fault.text);

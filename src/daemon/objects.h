@@ -35,10 +35,18 @@ Handler method_create_token;
 Handler method_list_tokens;
 Handler method_revoke_token;
 Handler method_authenticate;
+Handler method_list_outcomes;
+Handler method_list_slots;
+Handler method_save_job;
+Handler method_list_saved_jobs;
+Handler method_list_job_versions;
+Handler method_export_job;
+Handler method_remove_job;
 
 int call_read_params(Call *call, Arguments *params);
 /* Adds the message's next "a{sv}" to `given`, and checks them all as submit options. */
 int call_read_options(Call *call, Arguments *given, GString *checked);
+void bus_append_params(sd_bus_message *reply, const TrancheParam *params);
 /* The entries "params", "argv" and "options" of a description. The environment is never among them. */
 void bus_entries_for_request(sd_bus_message *reply, Record request);
 

@@ -5,6 +5,7 @@
 #include "daemon/catalog.h"
 #include "daemon/events.h"
 #include "daemon/objects.h"
+#include "queue/saved.h"
 #include "queue/submit.h"
 
 typedef struct {
@@ -100,16 +101,20 @@ static int intake_keep(Intake *intake, bool single) {
     return CALL_ANSWERED;
 }
 
-static int submit_one(Call *call, const char *job, const Arguments *params, Arguments *options) {
+static int submit_one(Call *call, const char *job, bool by_name, const Arguments *params,
+                      Arguments *options) {
     g_auto(Intake) intake = intake_new(call);
-    int r = call_read_options(call, options, intake.common)
-                ?: intake_add(&intake, job, &(Request){.params = params});
-    return r ?: intake_keep(&intake, true);
+    if (call_read_options(call, options, intake.common) < 0)
+        return -EINVAL;
+    /* A job object is always the installed one. */
+    g_autofree char *name =
+        by_name ? saved_resolve(call->daemon->queue, call->uid, job, intake.common) : g_strdup(job);
+    return intake_add(&intake, name, &(Request){.params = params}) ?: intake_keep(&intake, true);
 }
 
-static int submit_named(Call *call, const char *job) {
+static int submit_named(Call *call, const char *job, bool by_name) {
     g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
-    return call_read_params(call, params) ?: submit_one(call, job, params, options);
+    return call_read_params(call, params) ?: submit_one(call, job, by_name, params, options);
 }
 
 static const char *job_read(Call *call) {
@@ -118,19 +123,19 @@ static const char *job_read(Call *call) {
 }
 
 int method_submit(Call *call) {
-    return submit_named(call, job_read(call));
+    return submit_named(call, job_read(call), true);
 }
 
 int method_job_submit(Call *call) {
     g_autofree char *job = job_name_from_path(sd_bus_message_get_path(call->message));
-    return submit_named(call, job);
+    return submit_named(call, job, false);
 }
 
 int method_submit_command(Call *call) {
     g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
     if (bus_read_list(call->message, "argv", options, &call->fault) < 0)
         return fault_at(&call->fault, "argv");
-    return submit_one(call, command_job.name, params, options);
+    return submit_one(call, command_job.name, false, params, options);
 }
 
 int method_submit_many(Call *call) {
@@ -147,6 +152,12 @@ int method_submit_many(Call *call) {
     sd_bus_message_enter_container(message, 'a', "(sa{sv}a{sv})");
     while (sd_bus_message_enter_container(message, 'r', "sa{sv}a{sv}") > 0) {
         const char *job = job_read(call);
+        g_autoptr(GString) saved = intake.job && streq(intake.job->name, job)
+                                       ? NULL
+                                       : saved_load(call->daemon->queue, call->uid, job, 0);
+        if (saved)
+            return fault_invalid(&call->fault, "entry %u: submit the saved job %s with Submit or SubmitEach",
+                                 intake.ids->len + 1, job);
         arguments_clear(params);
         arguments_clear(options);
         int r = call_read_params(call, params) ?: call_read_options(call, options, g_string_truncate(checked, 0))
@@ -161,10 +172,12 @@ int method_submit_many(Call *call) {
 int method_submit_each(Call *call) {
     g_auto(Intake) intake = intake_new(call);
     g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
-    const char *job = job_read(call);
+    const char *named = job_read(call);
     Record items;
-    int r = call_read_params(call, params) ?: call_read_options(call, options, intake.common)
-            ?: intake_allow(&intake, job, record_number(record_of(intake.common), "priority", 0));
+    if (call_read_params(call, params) < 0 || call_read_options(call, options, intake.common) < 0)
+        return -EINVAL;
+    g_autofree char *job = saved_resolve(call->daemon->queue, call->uid, named, intake.common);
+    int r = intake_allow(&intake, job, record_number(record_of(intake.common), "priority", 0));
     if (r != 0)
         return r;
     if (sd_bus_message_read_array(call->message, 'y', (const void **)&items.data, &items.size) < 0 ||

@@ -6,6 +6,7 @@
 #include "daemon/objects.h"
 #include "daemon/trigger-hosts.h"
 #include "queue/chaining.h"
+#include "queue/saved.h"
 #include "queue/schedule.h"
 
 #define NEXT_SHOWN 5
@@ -28,14 +29,23 @@ static int allow_job(Call *call, const Trigger *trigger, int64_t priority) {
                ?: authorize_submit(call, trigger->job, job_user(job, call->uid), priority) ?: authorize_notify(call, job, record_of(trigger->options));
 }
 
+static int request_read(Call *call, Trigger *trigger) {
+    g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
+    if (call_read_params(call, params) < 0 || call_read_options(call, options, trigger->options) < 0)
+        return -EINVAL;
+    ARRAY_FOREACH(Given, given, params->given)
+        if (given->value)
+            record_put_pair(trigger->params, "param", given->name, given->value);
+    return 0;
+}
+
 static int trigger_read(Call *call, Trigger *trigger, Arguments *settings) {
     const char *name = "", *type = "", *job = "";
-    g_autoptr(Arguments) params = arguments_new(), options = arguments_new();
     sd_bus_message_read(call->message, "ss", &name, &type);
     if (bus_read_arguments(call->message, settings, &call->fault) < 0)
         return fault_at(&call->fault, "setting");
     sd_bus_message_read(call->message, "s", &job);
-    if (call_read_params(call, params) < 0 || call_read_options(call, options, trigger->options) < 0)
+    if (request_read(call, trigger) < 0)
         return -EINVAL;
     if (!text_is_name(name, "-."))
         return fault_invalid(
@@ -43,12 +53,9 @@ static int trigger_read(Call *call, Trigger *trigger, Arguments *settings) {
             "\"%.80s\" is not a name for a trigger: use a letter, then letters, digits, _, - and .", name);
     if (*job && !text_is_name(job, "-."))
         return fault_set(&call->fault, FAULT_NO_SUCH_JOB, "there is no job \"%.80s\"", job);
-    ARRAY_FOREACH(Given, given, params->given)
-        if (given->value)
-            record_put_pair(trigger->params, "param", given->name, given->value);
     trigger->name = g_strdup(name);
     trigger->type = g_strdup(type);
-    trigger->job = g_strdup(job);
+    trigger->job = saved_resolve(call->daemon->queue, call->uid, job, trigger->options);
     return 0;
 }
 
@@ -95,6 +102,38 @@ int method_add_trigger(Call *call) {
     trigger_note(daemon->queue, trigger, 0, "added by %s", account_get(daemon->accounts, call->uid)->name);
     bus_append(call_reply(call), "to", trigger->id, object_path(TRIGGER_PATH, trigger->id).text);
     return CALL_ANSWERED;
+}
+
+/* Only its owner, as whom it runs. It keeps its state, so nothing that has fired does so again. */
+static int method_change(Call *call) {
+    Trigger *stored = call->trigger;
+    g_autoptr(Arguments) settings = arguments_new();
+    g_autoptr(Trigger) trigger = trigger_new(call->uid);
+    if (stored->owner != call->uid)
+        return fault_set(&call->fault, FAULT_DENIED, "only its owner may change a trigger");
+    if (stored->flags & TRIGGER_FROM_FILE)
+        return fault_invalid(&call->fault, "the job file of %s declares this trigger: change it there",
+                             stored->job);
+    if (bus_read_arguments(call->message, settings, &call->fault) < 0)
+        return fault_at(&call->fault, "setting");
+    if (request_read(call, trigger) < 0)
+        return -EINVAL;
+    g_autoptr(GString) given = record_copy(record_of(trigger->options));
+    for (const char *field = NULL; (field = record_next_field(record_of(stored->options), field));) {
+        g_autofree char *key = g_strndup(field, strcspn(field, "="));
+        if (!record_get(record_of(given), key))
+            record_put_field(trigger->options, field);
+    }
+    trigger->id = stored->id;
+    trigger->name = g_strdup(stored->name);
+    trigger->type = g_strdup(stored->type);
+    trigger->job = g_strdup(stored->job);
+    int r = allow_job(call, trigger, record_number(record_of(trigger->options), "priority", 0))
+                ?: trigger_check(call, trigger, settings);
+    if (r == 0)
+        trigger_redefine(call->daemon->queue, stored, trigger,
+                         account_get(call->daemon->accounts, call->uid)->name);
+    return r;
 }
 
 int method_list_triggers(Call *call) {
@@ -144,18 +183,27 @@ int method_find_trigger(Call *call) {
     return CALL_ANSWERED;
 }
 
-static void append_next_slots(sd_bus_message *reply, const LiveTrigger *live) {
-    bus_entry_open(reply, "next", "aa{sv}");
+static void append_slots(sd_bus_message *reply, const Calendar *calendar, Usec slot) {
     bus_open(reply, 'a', "a{sv}");
-    Usec slot = live->next_slot;
-    for (int i = 0; slot && i < NEXT_SHOWN; i++, slot = calendar_next(&live->calendar, slot)) {
+    for (int i = 0; slot && i < NEXT_SHOWN; i++, slot = calendar_next(calendar, slot)) {
         g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(slot / SECOND),
-                             local = g_date_time_to_timezone(utc, live->calendar.zone);
+                             local = g_date_time_to_timezone(utc, calendar->zone);
         g_autofree char *text = g_date_time_format(local, "%a %F %T %Z");
         bus_append(reply, "a{sv}", 2, "fires_at", "t", slot, "local", "s", text);
     }
     bus_close(reply);
-    bus_entry_close(reply);
+}
+
+int method_list_slots(Call *call) {
+    g_autoptr(GString) settings = g_string_new(NULL);
+    g_auto(Calendar) calendar = {0};
+    if (bus_read_checked(call->message, &(ParamRules){schedule_type.params, .noun = "setting"}, settings,
+                         &call->fault) < 0 ||
+        calendar_check_settings(record_of(settings), true, &call->fault) < 0 ||
+        calendar_from_settings(record_of(settings), &calendar, &call->fault) < 0)
+        return -EINVAL;
+    append_slots(call_reply(call), &calendar, calendar_next(&calendar, g_get_real_time()));
+    return CALL_ANSWERED;
 }
 
 static void append_history(Call *call) {
@@ -190,7 +238,9 @@ static int method_describe(Call *call) {
     bus_entry(reply, "created_at", "t", trigger->created);
     bus_entry(reply, "last_fired_at", "t", trigger->last_fired);
     bus_entry(reply, "next_fire_at", "t", live->next_slot);
-    append_next_slots(reply, live);
+    bus_entry_open(reply, "next", "aa{sv}");
+    append_slots(reply, &live->calendar, live->next_slot);
+    bus_entry_close(reply);
 
     g_autoptr(Arguments) settings = arguments_new();
     for (const char *field = NULL; (field = record_next_field(record_of(trigger->settings), field));)
@@ -341,6 +391,7 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_PROPERTY("NextFire", "t", get_property, 0, 0),
     METHOD("Describe", (NULL), ("a{sv}", trigger), method_describe),
     METHOD("Explain", ("ay", subject), ("s", explanation), method_explain),
+    METHOD("Change", ("a{sv}", settings, "a{sv}", params, "a{sv}", options), (NULL), method_change),
     METHOD("Enable", (NULL), (NULL), method_enable),
     METHOD("Disable", (NULL), (NULL), method_disable),
     METHOD("Fire", (NULL), ("t", id, "o", batch), method_fire),

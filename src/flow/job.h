@@ -67,4 +67,5 @@ const char *step_kind_name(const Step *step);
 
 /* The job as a descriptor, with its options, its triggers and the outline of its steps. */
 void job_describe(const Job *job, const char *name, GString *out);
+void job_write_outline(const Job *job, GString *out);
 void job_write_graph(const Job *job, const char *name, GString *out);

@@ -4,6 +4,7 @@
 #include "common/options.h"
 
 #define SCALAR "\"type\":[\"string\",\"number\",\"boolean\"]"
+#define IS_KIND "\"x-kind\":true,"
 #define STEP "{\"$ref\":\"#/definitions/step\"}"
 
 static void put_string(GString *out, const char *text, size_t size) {
@@ -29,12 +30,13 @@ static void property_open(GString *out, const char *name, const char *descriptio
 }
 
 static void put_scalar(GString *out, const TrancheParam *param) {
+    const char *choices = param->type == TRANCHE_BOOLEAN ? "true|false" : param->choices;
     g_string_append(out, SCALAR);
-    if (!param->choices)
+    if (!choices)
         return;
     /* Examples, since another letter case or a ${...} will do too. */
     g_string_append(out, ",\"examples\":[");
-    for (const char *at = param->choices; *at; at += strcspn(at, "|"), at += *at == '|') {
+    for (const char *at = choices; *at; at += strcspn(at, "|"), at += *at == '|') {
         separate(out);
         put_string(out, at, strcspn(at, "|"));
     }
@@ -43,6 +45,12 @@ static void put_scalar(GString *out, const TrancheParam *param) {
 
 static void put_param(GString *out, const TrancheParam *param) {
     property_open(out, param->name, param->description);
+    if (param->default_value) {
+        g_string_append(out, "\"default\":");
+        put_string(out, param->default_value, strlen(param->default_value));
+        g_string_append_c(out, ',');
+    } else if (param->flags & TRANCHE_REQUIRED)
+        g_string_append(out, "\"x-required\":true,");
     if (param->flags & TRANCHE_MAP)
         g_string_append(out, "\"type\":\"object\"");
     else if (param->flags & TRANCHE_LIST)
@@ -62,6 +70,7 @@ static void put_options(GString *out) {
 
 static void put_offer(GString *out, const Descriptor *offer) {
     property_open(out, offer->name, offer->description);
+    g_string_append(out, IS_KIND);
     /* A map may be that of its first setting. */
     g_string_append(out, offer->params->flags & TRANCHE_MAP
                              ? "\"definitions\":{"
@@ -104,10 +113,23 @@ static void put_one(GString *out, const Key *key, const GArray *offers) {
         put_scalar(out, &key->param);
 }
 
+/* For editors that make forms: whether the key gives a step its kind, or is only for some kinds. */
+static void put_uses(GString *out, const Key *key) {
+    g_string_append(out, key->makes ? IS_KIND : key->only_for ? "\"x-for\":[" : "");
+    for (const Key *kind = step_keys; kind->makes; kind++) {
+        if (key->only_for & 1U << kind->makes) {
+            separate(out);
+            put_string(out, kind->param.name, strlen(kind->param.name));
+        }
+    }
+    g_string_append(out, key->only_for ? "]," : "");
+}
+
 static void put_keys(GString *out, const Key *keys, const GArray *offers) {
     g_string_append(out, "\"additionalProperties\":false,\"properties\":{");
     for (const Key *key = keys; key->param.name; key++) {
         property_open(out, key->param.name, key->param.description);
+        put_uses(out, key);
         g_string_append(out, key->many == LIST    ? "\"items\":{"
                              : key->many == NAMED ? "\"type\":\"object\",\"additionalProperties\":{"
                                                   : "");

@@ -10,6 +10,11 @@ void counts_add(Queue *queue, Status status, uid_t owner, const char *job, int64
                   "batches + ?4,"
                   " ever = ever + ?4, last = ?5, first = iif(batches = 0, ?6, min(first, ?6))",
                   INT(status), INT(owner), TEXT(job), INT(batches), INT(g_get_real_time()), INT(first));
+    if (batches > 0 && status_is_final(status))
+        store_run(queue->store,
+                  "INSERT INTO outcomes VALUES(?1 % 168, ?2, ?1, ?3)"
+                  " ON CONFLICT DO UPDATE SET batches = iif(hour = ?1, batches, 0) + ?3, hour = ?1",
+                  INT(g_get_real_time() / HOUR), INT(status), INT(batches));
     if (batches < 0)
         store_run(queue->store,
                   "UPDATE counts SET batches = batches + ? WHERE status = ? AND owner = ? AND job = ?",

@@ -89,5 +89,11 @@ const char *const schema_migrations[] = {
     "CREATE TABLE letters(id INTEGER PRIMARY KEY AUTOINCREMENT, written INTEGER NOT NULL, owner INTEGER NOT "
     "NULL,"
     " batch INTEGER NOT NULL, fields BLOB NOT NULL);",
+
+    "CREATE TABLE saved_jobs(owner INTEGER, name TEXT, version INTEGER, saved INTEGER NOT NULL,"
+    " comment TEXT NOT NULL, pinned BLOB NOT NULL, PRIMARY KEY(owner, name, version));"
+    /* A ring of a week: how many batches ended in each hour since 1970. */
+    "CREATE TABLE outcomes(place INTEGER, status INTEGER, hour INTEGER NOT NULL, batches INTEGER NOT NULL,"
+    " PRIMARY KEY(place, status)) WITHOUT ROWID;",
     NULL,
 };

@@ -97,7 +97,7 @@ void trigger_set_cursor(Queue *queue, Trigger *trigger, Usec cursor) {
     note_changed(queue, trigger);
 }
 
-void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other) {
+void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other, const char *by) {
     note_watch(queue, trigger);
     note_watch(queue, other);
     Usec now = g_get_real_time();
@@ -107,7 +107,7 @@ void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other) {
               TEXT(other->job), INT(now), INT_OR_NULL(chaining_statuses(other)),
               BLOB(record_of(other->settings)), BLOB(record_of(other->options)),
               BLOB(record_of(other->params)), INT(trigger->id));
-    trigger_note(queue, trigger, 0, "changed by its job file");
+    trigger_note(queue, trigger, 0, "changed by %s", by);
     /* The past slots of another calendar were not missed. */
     trigger_set_cursor(queue, trigger, g_string_equal(trigger->settings, other->settings) ? 0 : now);
 }

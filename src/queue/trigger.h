@@ -35,7 +35,7 @@ Trigger *trigger_load(Queue *queue, int64_t id);
 void trigger_free(Trigger *trigger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trigger, trigger_free)
 /* Gives it the job, settings, options and parameters of another, and a new time of creation. */
-void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other);
+void trigger_redefine(Queue *queue, Trigger *trigger, const Trigger *other, const char *by);
 void trigger_set_enabled(Queue *queue, Trigger *trigger, bool enabled);
 void trigger_set_cursor(Queue *queue, Trigger *trigger, Usec cursor);
 void trigger_remove(Queue *queue, const Trigger *trigger);

@@ -7,6 +7,7 @@
 #define BLOCK_CELLS_MAX (128 * KIB)
 /* Blocks shrink if they take longer, so that checkpoints by time and progress stay timely. */
 #define BLOCK_TIME (50 * MSEC)
+#define REMOTE_FACTOR 8
 #define LOCK_SPINS 500
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
     Phase *phase;
     GMutex lock; /* over the source */
     uint64_t serial, chunk_rows;
-    Usec chunk_time, due;
+    Usec chunk_time, due, block_time;
     bool drained;
     atomic_bool over;
     atomic_uint rows, hired;
@@ -139,8 +140,9 @@ static void *drive_work(void *data) {
         uint32_t took = worker->hands[drive->phase->source->index].took, rows = drive->rows;
         worker_carry(worker);
         Usec spent = g_get_monotonic_time() - begun;
-        if (spent > BLOCK_TIME || (spent < BLOCK_TIME / 4 && took >= rows && rows < drive->rows_max))
-            drive->rows = spent > BLOCK_TIME ? MAX(rows / 2, 1) : MIN(2 * rows, drive->rows_max);
+        if (spent > drive->block_time ||
+            (spent < drive->block_time / 4 && took >= rows && rows < drive->rows_max))
+            drive->rows = spent > drive->block_time ? MAX(rows / 2, 1) : MIN(2 * rows, drive->rows_max);
         block_settle(drive, worker, took);
     }
 }
@@ -155,10 +157,11 @@ static bool may_be_slow(const Stage *stage) {
 void phase_drive(Pipeline *pipeline, Phase *phase) {
     g_autoptr(GPtrArray) threads = g_ptr_array_new();
     Drive drive = {.pipeline = pipeline, phase, .threads = threads};
-    bool writes = false, slow = may_be_slow(phase->source);
+    bool writes = false, remote = false, slow = may_be_slow(phase->source);
     size_t width = phase->source->recipes->len;
     POINTERS_FOREACH(Stage, stage, phase->stages) {
         writes |= stage_is_writer(stage);
+        remote |= stage_has(stage, TRANCHE_STAGE_REMOTE);
         slow |= may_be_slow(stage);
         width = MAX(width, stage->recipes->len);
         stage->intake.next = 0;
@@ -168,7 +171,9 @@ void phase_drive(Pipeline *pipeline, Phase *phase) {
     }
     for (unsigned i = 0; i < pipeline->threads * pipeline->all->len; i++)
         pipeline->workers[i % pipeline->threads].hands[i / pipeline->threads].given = NULL;
-    drive.rows_max = (uint32_t)MIN(BLOCK_ROWS_MAX, BLOCK_CELLS_MAX / MAX(width, 1));
+    drive.rows_max =
+        (uint32_t)MIN(BLOCK_ROWS_MAX, BLOCK_CELLS_MAX / MAX(width, 1)) * (remote ? REMOTE_FACTOR : 1);
+    drive.block_time = BLOCK_TIME * (remote ? REMOTE_FACTOR : 1);
     drive.rows = slow ? 1 : drive.rows_max;
     /* Where nothing is written, there is nothing to keep. */
     if (writes && !pipeline->replaying && pipeline->mode == MODE_RUN) {

@@ -77,6 +77,16 @@ static int preview(Foreground *foreground, const Job *job, Record given, Problem
                             (unsigned)record_number(asked, "rows", 10), problems, foreground->result, fault);
 }
 
+/* A job that is wrong only in its columns can still be drawn. */
+static void outline(Foreground *foreground, const Job *job) {
+    g_auto(Problems) told = problems_new("");
+    g_autoptr(Job) bare =
+        job ? NULL
+            : stepper_compile(record_of(foreground->request), foreground->offers, NULL, (Record){0}, &told);
+    if (job || bare)
+        job_write_outline(job ?: bare, foreground->result);
+}
+
 /* Fills in the request's job, and describes it in `declared`. Problems go to the result. */
 static int request_find_job(Foreground *foreground, GString *declared, Fault *fault) {
     GString *request = foreground->request;
@@ -107,6 +117,8 @@ static int request_find_job(Foreground *foreground, GString *declared, Fault *fa
                 ? preview(foreground, job, record_of(given), &problems, fault)
                 : 0;
     problems_write(&problems, foreground->result);
+    if (streq(record_get(foreground->given, "call"), "outline"))
+        outline(foreground, job);
     if (r < 0 || problems.found->len > 0)
         return r ?: fault_invalid(fault, "the job file has problems");
     job_describe(job, "job", declared);

@@ -97,7 +97,8 @@ enum {
     TRANCHE_STAGE_NEVER_REJECTS = 1 << 10,  /* so rows need not carry their place to it */
     TRANCHE_STAGE_ALL_OR_NOTHING = 1 << 11, /* a receive that fails has done nothing: find the bad rows */
     TRANCHE_STAGE_GIVES_OUTPUTS = 1 << 12,  /* it calls tranche_output() */
-    TRANCHE_STAGE_MAY_END = 1 << 13         /* it is of use even if nothing reads its rows */
+    TRANCHE_STAGE_MAY_END = 1 << 13,        /* it is of use even if nothing reads its rows */
+    TRANCHE_STAGE_REMOTE = 1 << 14          /* each block costs a round trip, so blocks should be large */
 };
 
 /* Every call may be NULL. Unless stated otherwise, a copy gets its calls one at a time and its rows in order,
