@@ -1,4 +1,4 @@
-/* Blocks in the text format of COPY. */
+/* Blocks in the formats of COPY. The binary one spares the server the parsing, but is for known types. */
 #pragma once
 
 #include "connection.h"
@@ -8,7 +8,8 @@ typedef struct {
     TrancheConverter *checker; /* from text to the type of the table's column */
     TrancheConverter *to_text;
     int scale; /* how many decimals the table's column keeps, or -1 for all */
-    bool as_hex;
+    Oid oid;
+    bool as_hex, binary;
 } Column;
 
 typedef struct {
@@ -20,4 +21,6 @@ typedef struct {
 
 /* For cells of `type`, and a column of the server's type `oid` with its modifier. */
 Column column_plan(TrancheContext *context, const char *name, TrancheType type, Oid oid, int modifier);
+/* Gives whether all can be binary, and makes them so. */
+bool columns_make_binary(Column *columns, uint32_t count);
 Encoded *block_encode(TrancheContext *context, const Column *columns, const TrancheBlock *block);

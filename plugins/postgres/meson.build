@@ -1,5 +1,6 @@
 shared_module(
     'postgres-plugin',
+    'binary.c',
     'connection.c',
     'encode.c',
     'read.c',

@@ -13,6 +13,7 @@ typedef struct {
     Column *columns;
     GStrv names, unwritten; /* quoted */
     char *progress, *copy;
+    const char *format;
 } Writer;
 
 static const TrancheParam settings[] = {
@@ -106,10 +107,10 @@ static TrancheResult upsert_plan(TrancheContext *context, Writer *writer, char *
             g_string_append_printf(changes, "%s%s = excluded.%s", changes->len ? ", " : "UPDATE SET ", *name,
                                    *name);
     writer->copy = g_strdup_printf(
-        "COPY %s (%s) FROM STDIN; INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM"
+        "COPY %s (%s) FROM STDIN %s; INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM"
         " (SELECT *, max(tranche_row) OVER (PARTITION BY %s) AS tranche_last FROM %s) r"
         " WHERE tranche_row = tranche_last OR num_nulls(%s) > 0 ON CONFLICT (%s) DO %s; TRUNCATE %s",
-        passage, list, writer->table.name, list, list, key, passage, key, key,
+        passage, list, writer->format, writer->table.name, list, list, key, passage, key, key,
         changes->len ? changes->str : "NOTHING", passage);
     return pg_run(context, writer->session->pg,
                   "DROP TABLE IF EXISTS %s; CREATE TABLE %s AS SELECT %s FROM %s WITH NO DATA;"
@@ -129,6 +130,8 @@ static TrancheResult init(TrancheContext *context) {
         (r = progress_find(context, pg, table, &writer->progress)) ||
         (r = progress_get(context, pg, writer->progress, &token)))
         return r;
+    writer->format =
+        columns_make_binary(writer->columns, g_strv_length(writer->names)) ? "(FORMAT binary)" : "";
     bool resumed = tranche_committed(context, token), replaces = mode_is(context, "replace");
     if (replaces ? !resumed : !table->exists)
         r = replaces ? staging_create(context, pg, table, writer->unwritten)
@@ -136,7 +139,8 @@ static TrancheResult init(TrancheContext *context) {
     g_autofree char *list = g_strjoinv(", ", writer->names), *staging = staging_name(context, table);
     if (r || keys)
         return r ?: upsert_plan(context, writer, keys, list);
-    writer->copy = g_strdup_printf("COPY %s (%s) FROM STDIN", replaces ? staging : table->name, list);
+    writer->copy =
+        g_strdup_printf("COPY %s (%s) FROM STDIN %s", replaces ? staging : table->name, list, writer->format);
     return TRANCHE_FINISHED;
 }
 

@@ -33,3 +33,18 @@ bool log_line_read(const char *text, size_t size, LogLine *line) {
     memcpy(line->step, fields[6], MIN((size_t)(fields[7] - fields[6] - 1), sizeof line->step - 1));
     return true;
 }
+
+void nuls_escape(GString *out, Record bytes) {
+    for (size_t i = 0; i < bytes.size; i++) {
+        if ((guchar)bytes.data[i] <= 1)
+            g_string_append_c(out, 1);
+        g_string_append_c(out, bytes.data[i] ?: 2);
+    }
+}
+
+size_t nuls_restore(char *text, size_t size) {
+    size_t kept = 0;
+    for (size_t i = 0; i < size; i++)
+        text[kept++] = text[i] == 1 && i + 1 < size && text[++i] == 2 ? '\0' : text[i];
+    return kept;
+}

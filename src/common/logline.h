@@ -24,3 +24,8 @@ typedef struct {
 void log_line_write(GString *out, const LogLine *line);
 /* `text` is one line with its line feed. */
 bool log_line_read(const char *text, size_t size, LogLine *line);
+
+/* For a log within a field: NUL becomes the bytes 1 and 2, and 1 is doubled. */
+void nuls_escape(GString *out, Record bytes);
+/* In place. Gives the new size. */
+size_t nuls_restore(char *text, size_t size);

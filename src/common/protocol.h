@@ -52,6 +52,11 @@
  */
 #define SAY_CALL "call" /* method, caller, role, param; "file" with its "content" */
 
+/* For work on a Slurm node: see worker/courier.h. A result has "settled" if nothing can be running there. */
+#define SAY_PLACE "place" /* to the daemon: place */
+#define SAY_BEAT "beat"   /* sent, job, node; it is returned as it is */
+#define SAY_LINES "lines" /* text: a piece of the log */
+
 /* Without systemd, this variable is how the processes of a lost worker are found. */
 #define WORKER_MARK "TRANCHE_WORKER"
 

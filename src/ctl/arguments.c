@@ -4,6 +4,7 @@
 #include "common/paths.h"
 #include "common/text.h"
 #include "config.h"
+#include "ctl/remote.h"
 
 static const Verb *const verb_lists[] = {
     submit_verbs,   run_verbs,     list_verbs,  show_verbs, logs_verbs,  wait_verbs, control_verbs,
@@ -13,6 +14,7 @@ static const Verb *const verb_lists[] = {
 static const TrancheParam global_flags[] = {
     {"queue", TRANCHE_STRING, .description = "The queue ($TRANCHE_QUEUE, or default)"},
     {"user", TRANCHE_BOOLEAN, .description = "Your own queue, not the system's"},
+    {"host", TRANCHE_STRING, .description = "Do it on [USER@]HOST[:PORT], over ssh"},
     {"json", TRANCHE_BOOLEAN, .description = "Print JSON"},
     {"help", TRANCHE_BOOLEAN, .description = "Show this help, or a verb's"},
     {"version", TRANCHE_BOOLEAN, .description = "Show the version"},
@@ -21,7 +23,7 @@ static const TrancheParam global_flags[] = {
 
 static const char *const short_flags[][2] = {
     {"q", "queue"},    {"h", "help"},  {"a", "all"},    {"f", "follow"},
-    {"p", "property"}, {"n", "limit"}, {"o", "option"},
+    {"p", "property"}, {"n", "limit"}, {"o", "option"}, {"H", "host"},
 };
 
 static void print_flags(const TrancheParam *flags) {
@@ -79,6 +81,7 @@ typedef struct {
     Arguments *global, *own;
     const char *group; /* the first word of a verb that has two */
     const TrancheParam *lacking;
+    char **host_from, **host_to; /* the words of --host */
 } Parser;
 
 /* Times and paths mean what they mean here, not in the daemon's zone and directory. */
@@ -99,6 +102,7 @@ static int pass_on(Ctl *ctl, const TrancheParam *flag, const char *value) {
 /* Moves `argv` past the value, if that is a word of its own. */
 static int take_flag(Parser *parser, char ***argv) {
     Fault *fault = &parser->ctl->fault;
+    char **first = *argv;
     const char *word = **argv, *value = NULL;
     g_autofree char *name = NULL;
     if (word[1] == '-') {
@@ -124,6 +128,10 @@ static int take_flag(Parser *parser, char ***argv) {
     if (!value) {
         parser->lacking = flag;
         return fault_invalid(fault, "option --%s needs a value", flag->name);
+    }
+    if (global && streq(flag->name, "host")) {
+        parser->host_from = first;
+        parser->host_to = *argv;
     }
     if (!global && !own)
         return pass_on(parser->ctl, flag, value);
@@ -223,5 +231,9 @@ int command_line_parse(Ctl *ctl, char **argv, const Verb **chosen) {
             &ctl->fault, "\"%.80s\" is not a queue name: use a to z, then up to 31 of those, digits, _ and -",
             ctl->queue);
     *chosen = verb;
-    return 0;
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (char **word = argv + 1; parser.host_from && *word; word++)
+        if (word < parser.host_from || word > parser.host_to)
+            g_ptr_array_add(others, *word);
+    return parser.host_from ? remote_run(ctl, ctl_value(ctl, "host"), others) : 0;
 }

@@ -37,6 +37,8 @@ static void batch_print(json_t *batch) {
         print_field("Priority", "%" PRId64, json_int(batch, "priority"));
     if (json_object_get(batch, "trigger"))
         print_field("Trigger", "%s", json_text(batch, "trigger"));
+    if (json_object_get(batch, "place"))
+        print_field("Place", "%s", json_text(batch, "place"));
     print_request(batch);
     print_pairs("Outputs", json_object_get(batch, "outputs"));
     print_attempts(json_object_get(batch, "attempts"));

@@ -122,6 +122,11 @@ static int method_describe(Call *call) {
     g_autoptr(GString) request = record_copy(record_of(batch->request));
     batch_append_context(daemon->queue, batch, request);
     bus_entries_for_request(reply, record_of(request));
+    g_auto(Rows) placed =
+        store_query(daemon->queue->store,
+                    "SELECT place FROM batches WHERE id = ? AND place LIKE 'Slurm job %'", INT(batch->id));
+    if (rows_next(&placed))
+        bus_entry_display(reply, "place", rows_text(&placed, 0));
     if (batch->trigger)
         bus_entry_display(reply, "trigger", record_get(record_of(request), "trigger"));
     append_pairs(reply, "outputs", record_of(batch->outputs), "output");

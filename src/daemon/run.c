@@ -1,5 +1,6 @@
 #include "daemon/run.h"
 
+#include "common/text.h"
 #include "common/times.h"
 #include "daemon/accounts.h"
 #include "daemon/catalog.h"
@@ -36,7 +37,11 @@ static void on_message(void *data, Record message) {
         run->ready = true;
     else if (message_is(message, SAY_ASK) && run->phase == RUN_SENT && !run->ask)
         run->ask = record_copy(message);
-    else if (message_is(message, SAY_EXTEND))
+    else if (message_is(message, SAY_PLACE) && run->remote) {
+        g_free(run->place);
+        run->place = text_display(record_get(message, "place") ?: "", 300);
+        run->place_is_new = true;
+    } else if (message_is(message, SAY_EXTEND))
         run_extend(run, record_number(message, "span", 0));
     else if (message_is(message, SAY_RESULT) && run->phase == RUN_SENT && !run->result &&
              is_about(run, message))
@@ -85,6 +90,7 @@ void run_free(Run *run) {
     record_free(run->result);
     record_free(run->ask);
     g_free(run->launch_failure);
+    g_free(run->place);
     g_free(run);
 }
 
@@ -107,6 +113,13 @@ static GString *order_build(const Run *run, const Batch *batch, const Descriptor
     record_put_number(order, "submitted", batch->submitted);
     record_put(order, "steps", job->flags & JOB_HAS_STEPS ? "true" : NULL);
     record_put(order, "unwind", batch->flags & BATCH_UNWINDING ? "true" : NULL);
+    if (run->remote) {
+        record_put(order, "slurm", "true");
+        record_put_number(
+            order, "fence",
+            store_number(daemon->queue->store, "SELECT fence FROM batches WHERE id = ?", INT(batch->id)));
+        record_append(order, record_of(daemon->queue->settings.slurm));
+    }
     logs_put_destination(daemon, batch, run->attempt, order);
     record_append(order, record_of(batch->request));
     batch_append_context(daemon->queue, batch, order);
@@ -169,7 +182,11 @@ static bool run_prepare(Run *run, Batch *batch) {
     if (run->slots) {
         outcome_open_attempt(batch);
         run->attempt = batch->attempt;
-        if (job->flags & JOB_HAS_INIT)
+        if (run->remote)
+            store_run(queue->store, "UPDATE batches SET place = 'it is being handed to Slurm' WHERE id = ?",
+                      INT(batch->id));
+        /* While Slurm holds it, it is still waiting. */
+        if ((job->flags & JOB_HAS_INIT) || run->remote)
             batch_save(queue, batch);
         else
             outcome_start(queue, batch);
@@ -183,6 +200,12 @@ static bool run_prepare(Run *run, Batch *batch) {
 static void run_record(Run *run, Batch *batch) {
     Queue *queue = run->daemon->queue;
     Record result = record_of(run->result);
+    if (batch && run->remote && !record_flag(result, "settled"))
+        store_run(queue->store, "UPDATE batches SET fence = ? WHERE id = ?",
+                  INT(g_get_real_time() + SECOND +
+                      2 * value_integer(TRANCHE_DURATION, record_get_pair(record_of(queue->settings.slurm),
+                                                                          "cluster", "Lease"))),
+                  INT(batch->id));
     if (batch && run->slots)
         outcome_record(queue, batch, result);
     else if (batch)
@@ -229,6 +252,10 @@ static void run_answer(Run *run, const Batch *batch) {
 
 static void run_watch(Run *run, Batch *batch) {
     Daemon *daemon = run->daemon;
+    if (run->place_is_new && batch)
+        store_run(daemon->queue->store, "UPDATE batches SET place = ? WHERE id = ?", TEXT(run->place),
+                  INT(batch->id));
+    run->place_is_new = false;
     if (run->ask && batch)
         run_answer(run, batch);
     if (run->never_began) {
@@ -287,8 +314,10 @@ static Run *run_alloc(Daemon *daemon, const Batch *batch, int slots) {
 
 int run_new(Daemon *daemon, Batch *batch, bool after_submit, Run **made, Fault *fault) {
     const Account *account = account_get(daemon->accounts, batch->user);
-    WorkerPlan plan = {batch->user, account->groups, record_of(batch->request)};
     Run *run = run_alloc(daemon, batch, after_submit ? 0 : batch->slots);
+    run->remote = daemon->queue->settings.on_slurm && !after_submit;
+    /* Its limits are then for Slurm. */
+    WorkerPlan plan = {batch->user, account->groups, run->remote ? (Record){0} : record_of(batch->request)};
     if (account_check(daemon->accounts, account, fault) < 0 ||
         workers_borrow(daemon->workers, &plan, &client, run, &run->worker, fault) < 0) {
         run_free(run);
@@ -307,6 +336,8 @@ Run *run_adopt(Daemon *daemon, const Batch *batch) {
     Run *run = run_alloc(daemon, batch, batch->slots);
     run->attempt = batch->attempt;
     run->worker_id = batch->worker;
+    run->remote = store_number(daemon->queue->store, "SELECT place IS NOT NULL FROM batches WHERE id = ?",
+                               INT(batch->id));
     run->phase = run->stored_phase = batch->last.started ? RUN_SENT : RUN_PREPARING;
     run->due = true;
     if (run->phase == RUN_SENT)

@@ -30,7 +30,8 @@ typedef struct {
     GString *result, *ask;
     size_t stored_bytes;
     Usec extended_until, extended_first; /* monotonic: see SAY_EXTEND */
-    char *launch_failure;
+    char *launch_failure, *place;
+    bool remote, place_is_new;
     int64_t lines;
     int percent;
 } Run;

@@ -228,6 +228,9 @@ char *runs_obstacle(Runs *runs) {
 
 char *runs_explain(Runs *runs, const Batch *batch) {
     Queue *queue = runs->daemon->queue;
+    const Run *run = batch->gate == GATE_STARTING ? runs_find(runs, batch->id) : NULL;
+    if (run && run->place)
+        return g_strdup(run->place);
     g_autofree char *obstacle = batch->status == STATUS_WAITING ? runs_obstacle(runs) : NULL;
     int free_slots = queue->settings.slots - runs_slots_used(runs);
     return order_explain(queue, batch,

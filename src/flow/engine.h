@@ -84,6 +84,9 @@ static inline bool outcome_goes_on(const Outcome *outcome) {
     return outcome->end <= END_WARNED;
 }
 
+/* Of a spread step that was cut off, and is safe to run again. */
+#define CODE_NODE_LOST "node-lost"
+
 /* step.c */
 char *step_key(const char *outer, const Step *step);
 char *turn_key(const char *loop, int64_t index);

@@ -41,5 +41,7 @@ Stop frame_must_stop(Frame *frame);
 /* Waits for the descriptors, a deadline of its own (0 for none) or news of a stop. `fds` has room for one
  * more. */
 void frame_wait(Frame *frame, struct pollfd *fds, unsigned count, Usec deadline);
+/* Whether its work goes to a node of its own. */
+bool frame_spreads(const Frame *frame);
 /* Answers an "ask" from a step's plugin. */
 Record frame_answer(Frame *frame, Record ask);

@@ -50,6 +50,7 @@ static const Key for_each_keys[] = {
     {{"separator", .description = "Between the items of output, instead of lines"}},
     {{"parallel", TRANCHE_INTEGER, 0, "How many turns at once (1)", .min = 1, .max = BRANCHES_MAX},
      SHAPE_VALUE},
+    {{"spread", TRANCHE_BOOLEAN, .description = "On a Slurm queue, each step of a turn is a Slurm job"}},
     {{"max", TRANCHE_INTEGER, 0, "More items than this are an error", .min = 1, .max = TURNS_MAX},
      SHAPE_VALUE},
     BODY,

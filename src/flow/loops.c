@@ -14,6 +14,14 @@ static Frame turn_frame(const Frame *loop, int64_t index) {
     return frame;
 }
 
+bool frame_spreads(const Frame *frame) {
+    bool clustered = record_get(frame->flow->order, "cluster");
+    for (; clustered && frame; frame = frame->outer)
+        if (frame->is_turn && streq(node_text(frame->step->own, "spread"), "true"))
+            return true;
+    return false;
+}
+
 static Outcome turn_run(const Frame *loop, int64_t index, const char *item) {
     g_autofree char *key = turn_key(loop->key, index);
     g_autofree char *turns =

@@ -4,6 +4,7 @@
 #include "flow/pipeline.h"
 
 #include "common/protocol.h"
+#include "common/text.h"
 #include "common/times.h"
 
 #define TRANSIENT_RETRIES 5
@@ -108,7 +109,7 @@ static void progress_clear(Entry *entry) {
 }
 
 static Outcome run_once(Frame *frame) {
-    const char *keeper = keeper_of(frame);
+    const char *keeper = frame_spreads(frame) ? NULL : keeper_of(frame);
     g_autoptr(GString) order = order_new(frame, CALL_PIPELINE);
     Fault fault;
     if (put_plan(frame, keeper, order, &fault) < 0)
@@ -139,7 +140,8 @@ Outcome run_pipeline(Frame *frame) {
         Outcome outcome = run_once(frame), halt;
         if (before && !streq(before, entry_get(ledger_find(frame->flow->ledger, frame->key), ".data")))
             tries = 0;
-        if (outcome.end != END_FAILED || !streq(outcome.code, "transient") || tries >= retries)
+        if (outcome.end != END_FAILED || !text_in_list(outcome.code, "transient|" CODE_NODE_LOST) ||
+            tries >= retries)
             return outcome;
         Usec pause = retry_delay(TRANSIENT_DELAY, tries);
         g_autofree char *note = g_strdup_printf("%s; going back to the last checkpoint in %s",

@@ -4,6 +4,7 @@
 #include "common/protocol.h"
 
 #define STATE_TRIES_MAX 10000
+#define NODE_LOSSES_MAX 20
 
 static Outcome approval_ask(Frame *frame, const char *message, const char *group, Usec expires) {
     Flow *flow = frame->flow;
@@ -252,16 +253,38 @@ Outcome order_perform(Frame *frame, const GString *own, bool safe, bool cleans, 
     if (ledger_flush(flow->ledger, (Record){0}, &fault) < 0)
         return outcome_from_fault(frame, &fault);
     g_autoptr(GString) result = flow->host->perform(record_of(order), frame->step->name, frame, kept);
-    return outcome_of(frame, record_of(result));
+    if (!streq(record_get(record_of(result), "status"), status_name(STATUS_INTERRUPTED)) ||
+        frame_must_stop(frame))
+        return outcome_of(frame, record_of(result));
+
+    /* Its own node was lost. Unless it can simply run again, that cuts the batch off, as the loss of the
+     * batch's would. */
+    Outcome outcome = outcome_fail(frame, STATUS_TECHNICAL_ERROR, CODE_NODE_LOST, "%s",
+                                   record_get(record_of(result), "reason"));
+    flow->host->log(frame->step->name, TRANCHE_WARNING, outcome.message);
+    if ((!safe && !frame->repeatable) || cleans || frame->step->rollback) {
+        flow_request_stop(STOP_CUT_OFF);
+        outcome.end = END_STOPPED;
+        outcome.status = STATUS_INTERRUPTED;
+    }
+    return outcome;
 }
 
-static Outcome perform(Frame *frame, const Descriptor *offer, const char *call) {
+static Outcome perform_once(Frame *frame, const Descriptor *offer, const char *call) {
     g_autoptr(GString) order = order_new(frame, call);
     uint32_t flags = offer ? offer->flags : 0;
     Fault fault;
     if ((offer ? put_plugin_call(frame, offer, order, &fault) : put_command(frame, order, &fault)) < 0)
         return outcome_from_fault(frame, &fault);
     return order_perform(frame, order, flags & TRANCHE_JOB_REPEATABLE, flags & TASK_HAS_ROLLBACK, NULL);
+}
+
+static Outcome perform(Frame *frame, const Descriptor *offer, const char *call) {
+    for (int losses = 1;; losses++) {
+        Outcome outcome = perform_once(frame, offer, call);
+        if (outcome.end != END_FAILED || !streq(outcome.code, CODE_NODE_LOST) || losses == NODE_LOSSES_MAX)
+            return outcome;
+    }
 }
 
 /* Gives whether it is undone. If not, `outcome` says why. */

@@ -94,6 +94,8 @@ const char *const schema_migrations[] = {
     " comment TEXT NOT NULL, pinned BLOB NOT NULL, PRIMARY KEY(owner, name, version));"
     /* A ring of a week: how many batches ended in each hour since 1970. */
     "CREATE TABLE outcomes(place INTEGER, status INTEGER, hour INTEGER NOT NULL, batches INTEGER NOT NULL,"
-    " PRIMARY KEY(place, status)) WITHOUT ROWID;",
+    " PRIMARY KEY(place, status)) WITHOUT ROWID;"
+    /* On Slurm: where it is or was, and until when an attempt that nobody saw end may still be running. */
+    "ALTER TABLE batches ADD place TEXT; ALTER TABLE batches ADD fence INTEGER;",
     NULL,
 };

@@ -10,6 +10,7 @@
 const TrancheParam queue_settings[] = {
     {"Slots", TRANCHE_INTEGER, .default_value = "1", .min = 1, .max = SLOTS_MAX},
     {"SubmitGroup", TRANCHE_STRING, .default_value = "tranche"},
+    {"Executor", TRANCHE_CHOICE, .default_value = "local", .choices = "local|slurm"},
     {"Order", TRANCHE_CHOICE, .default_value = "fifo", .choices = "fifo|fair"},
     {"KeepFor", TRANCHE_DURATION, .default_value = "30d"},
     {"GracePeriod", TRANCHE_DURATION, .default_value = "5s", .max = HOUR},
@@ -29,6 +30,18 @@ const TrancheParam service_settings[] = {
     {"SenderGroup", .type = TRANCHE_STRING},
     {"AdminGroup", .type = TRANCHE_STRING},
     {"CallTimeout", TRANCHE_DURATION, .min = 100 * MSEC, .max = DAY},
+    {0},
+};
+
+static const TrancheParam slurm_settings[] = {
+    {"Partition"},
+    {"Account"},
+    {"QOS"},
+    {"Constraint"},
+    {"Reservation"},
+    {"Gres"},
+    {"Option", .flags = TRANCHE_LIST},
+    {"Lease", TRANCHE_DURATION, .default_value = "20s", .min = SECOND, .max = 10 * MINUTE},
     {0},
 };
 
@@ -61,6 +74,7 @@ static int setting_check(const char *name, const char *value, GString *out, Faul
 typedef struct {
     Lines lines;
     GString *values, *services, *scratch;
+    Arguments *slurm;
     char service[NAME_BYTES_MAX + 1]; /* whose section is being read */
     Fault *fault;
     unsigned bad_line;
@@ -111,14 +125,24 @@ static int service_setting_add(Reading *reading, const char *section, const char
     return 0;
 }
 
+static int slurm_setting_add(Reading *reading, const char *name, const char *value) {
+    if (text_same_name(name, "Option") && !g_str_has_prefix(value, "--"))
+        return fault_invalid(reading->fault,
+                             "setting Option: it is one option of srun, as in --exclusive=user");
+    arguments_add(reading->slurm, name, value, GIVEN_TEXT);
+    return params_check(&(ParamRules){slurm_settings, .noun = "setting"}, reading->slurm,
+                        g_string_truncate(reading->scratch, 0), reading->fault);
+}
+
 static int on_setting(void *data, const char *section, const char *name, const char *value) {
     Reading *reading = data;
     g_autoptr(GString) field = g_string_new(NULL);
-    int r =
-        text_same_name(section, "Queue") ? setting_check(name, value, field, reading->fault)
-        : g_ascii_strncasecmp(section, "Service", 7) == 0
-            ? service_setting_add(reading, section + 7, name, value)
-            : fault_invalid(reading->fault, "%.80s is not in a [Queue] or a [Service NAME] section", name);
+    int r = text_same_name(section, "Queue")   ? setting_check(name, value, field, reading->fault)
+            : text_same_name(section, "Slurm") ? slurm_setting_add(reading, name, value)
+            : g_ascii_strncasecmp(section, "Service", 7) == 0
+                ? service_setting_add(reading, section + 7, name, value)
+                : fault_invalid(reading->fault,
+                                "%.80s is not in a [Queue], [Slurm] or [Service NAME] section", name);
     if (r < 0)
         reading->bad_line = reading->lines.number;
     else /* The first field of a name counts, and in the file the last. */
@@ -126,9 +150,9 @@ static int on_setting(void *data, const char *section, const char *name, const c
     return 1;
 }
 
-static int file_parse(const char *path, GString *values, GString *services, Fault *fault) {
+static int file_parse(const char *path, GString *values, GString *services, Arguments *slurm, Fault *fault) {
     g_autoptr(GString) scratch = g_string_new(NULL);
-    Reading reading = {.values = values, services, scratch, .fault = fault};
+    Reading reading = {.values = values, services, scratch, slurm, .fault = fault};
     int r = lines_open(&reading.lines, path, MIB, false, fault);
     g_autoptr(GString) pristine = record_copy(record_of(reading.lines.bytes));
     int malformed = r < 0 ? 0 : ini_parse_stream(on_line_wanted, &reading, on_setting, &reading);
@@ -146,11 +170,15 @@ static int file_parse(const char *path, GString *values, GString *services, Faul
 
 int settings_read_file(Settings *settings, const char *path, Fault *fault) {
     g_autoptr(GString) values = g_string_new(NULL), services = g_string_new(NULL);
-    if ((access(path, F_OK) == 0 || errno != ENOENT) && file_parse(path, values, services, fault) < 0)
+    g_autoptr(Arguments) slurm = arguments_new();
+    if ((access(path, F_OK) == 0 || errno != ENOENT) && file_parse(path, values, services, slurm, fault) < 0)
         return -EINVAL;
     RECORD_FOREACH(name, record_of(services), "service")
         if (!record_get(record_section(record_of(services), "service", name), "User"))
             return fault_invalid(fault, "%s: [Service %s] needs User=, as whom it runs", path, name);
+    record_free(settings->slurm);
+    params_check(&(ParamRules){slurm_settings, "setting", "cluster"}, slurm,
+                 settings->slurm = g_string_new(NULL), fault);
     record_free(settings->services);
     settings->services = g_steal_pointer(&services);
     for (const TrancheParam *setting = queue_settings; setting->name; setting++)
@@ -175,7 +203,7 @@ int settings_override(Settings *settings, Store *store, const Arguments *argumen
         if (setting_check(given->name, given->value, checked, fault) < 0)
             return -EINVAL;
     /* Or whoever manages the queue could grant the right to submit, or be sent every user's logs. */
-    for (const char *const *name = (const char *[]){"SubmitGroup", "Notify", NULL}; *name; name++)
+    for (const char *const *name = (const char *[]){"SubmitGroup", "Notify", "Executor", NULL}; *name; name++)
         if (record_get(record_of(checked), *name))
             return fault_invalid(fault, "%s can be set only in the queue's settings file", *name);
 
@@ -207,6 +235,7 @@ void settings_apply(Settings *settings, Store *store) {
     settings->slots = (int)record_number(values, "Slots", 0);
     settings->submit_group = record_get(values, "SubmitGroup");
     settings->notify = record_get(values, "Notify");
+    settings->on_slurm = streq(record_get(values, "Executor"), "slurm");
     settings->fair = streq(record_get(values, "Order"), "fair");
     settings->keep_for = value_integer(TRANCHE_DURATION, record_get(values, "KeepFor"));
     settings->grace_period = value_integer(TRANCHE_DURATION, record_get(values, "GracePeriod"));
@@ -222,4 +251,5 @@ void settings_clear(Settings *settings) {
     record_free(settings->file);
     record_free(settings->effective);
     record_free(settings->services);
+    record_free(settings->slurm);
 }

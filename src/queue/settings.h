@@ -10,7 +10,8 @@ typedef struct {
     int slots;
     const char *submit_group, *notify;
     GString *services; /* for each a "service" field, then its own as "Name=value", and the rest as "param" */
-    bool fair;
+    GString *slurm;    /* "cluster=Name=value" */
+    bool fair, on_slurm;
     Usec keep_for, grace_period, trigger_timeout;
     int64_t max_waiting, max_triggers, max_pending_calls;
     double max_load, max_pressure; /* 0 for no limit */

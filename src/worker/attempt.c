@@ -2,6 +2,7 @@
 
 #include "common/processes.h"
 #include "worker/context.h"
+#include "worker/courier.h"
 #include "worker/guard.h"
 #include "worker/host.h"
 #include "worker/memory.h"
@@ -49,8 +50,9 @@ static void attempt_report(Attempt *attempt, bool busy, bool spent) {
     record_put(result, "attempt", record_get(order, "attempt"));
     verdict_write(result, &attempt->evidence);
     record_put_number(result, "ended", g_get_real_time());
-    record_put_number(result, "cpu", attempt->cpu);
-    record_put_number(result, "memory", attempt->memory);
+    bool remote = order_is_for_node(order);
+    record_put_number(result, "cpu", remote ? record_number(said, "cpu", 0) : attempt->cpu);
+    record_put_number(result, "memory", remote ? record_number(said, "memory", 0) : attempt->memory);
     record_put_number(result, "lines", *attempt->output.lines);
     record_put_number(result, "percent", attempt->percent);
     record_put(result, "busy", busy ? "true" : NULL);
@@ -98,7 +100,7 @@ static void on_host_message(Attempt *attempt, Record message) {
             attempt_kill_after(attempt, CLAMP(record_number(message, "span", 0), 0, HOUR) + ENGINE_MARGIN);
         attempt->listener(message, attempt->data);
     } else if (message_is(message, SAY_PROGRESS) || message_is(message, SAY_READY) ||
-               message_is(message, SAY_ASK)) {
+               message_is(message, SAY_PLACE) || message_is(message, SAY_ASK)) {
         attempt->percent = (int)record_number(message, "percent", attempt->percent);
         attempt->listener(message, attempt->data);
     }
@@ -170,13 +172,14 @@ void attempt_stop(Attempt *attempt, Stop stop, const char *cause) {
         return;
     attempt->evidence.stop = stop;
     attempt->evidence.cut_off_by = cause;
-    if (!record_flag(record_of(attempt->order), "steps") || attempt->reported) {
+    Record order = record_of(attempt->order);
+    if ((!record_flag(order, "steps") && !order_is_for_node(order)) || attempt->reported) {
         tree_terminate(attempt);
         return;
     }
     /* The engine ends its own steps, and after an abort runs their finally. */
     kill(attempt->pid, stop == STOP_CUT_OFF ? SIGTERM : SIGINT);
-    attempt_kill_after(attempt, ENGINE_MARGIN);
+    attempt_kill_after(attempt, order_is_for_node(order) ? 2 * ENGINE_MARGIN : ENGINE_MARGIN);
 }
 
 void attempt_tell(Attempt *attempt, Record message) {
@@ -193,11 +196,11 @@ Attempt *attempt_start(Record order, AttemptListener *listener, void *data) {
     attempt->evidence.order = order = record_of(attempt->order);
     output_open(&attempt->output, order, false);
     /* A kill that an earlier batch survived must not be blamed on this one. */
-    bool limited = record_get_pair(order, "limit", "MemoryMax");
+    bool here = !order_is_for_node(order), limited = here && record_get_pair(order, "limit", "MemoryMax");
     if (limited)
         memory_kill_happened();
 
-    attempt->pid = guard_check(order, &attempt->failure)
+    attempt->pid = (here ? guard_check(order, &attempt->failure) : 0)
                        ?: work_start(order, &attempt->out, &attempt->err, &outputs_file, &attempt->host,
                                      &attempt->failure);
     if (attempt->pid < 0) {
@@ -209,7 +212,7 @@ Attempt *attempt_start(Record order, AttemptListener *listener, void *data) {
     if (limited)
         memory_prefer_victim(attempt->pid);
     attempt->evidence.timeout = value_integer(TRANCHE_DURATION, record_get(order, "timeout"));
-    if (attempt->evidence.timeout)
+    if (attempt->evidence.timeout && here)
         attempt->time_out_at = g_get_monotonic_time() + attempt->evidence.timeout;
     return attempt;
 }

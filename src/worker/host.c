@@ -1,6 +1,7 @@
 #include "worker/host.h"
 
 #include "common/status.h"
+#include "worker/courier.h"
 #include "worker/pipeline.h"
 #include "worker/plugin.h"
 #include "worker/spawn.h"
@@ -177,13 +178,19 @@ G_NORETURN static void host_main(const Spawn *spawn, pid_t parent, int fd) {
                  record_number(spawn->order, "attempt", 0));
     context.order = spawn->order;
     uplink_open(SPAWN_KEPT_FD);
-    if (spawn_enter_child(spawn, parent, fd, &fault) < 0)
+    char **own = environ;
+    /* A courier stays out of the work's directory, which need only exist on the node. */
+    Spawn here = {order_is_for_node(spawn->order) ? (Record){0} : spawn->order, spawn->out, spawn->err,
+                  spawn->env};
+    if (spawn_enter_child(&here, parent, fd, &fault) < 0)
         context_die(&context, "%s", fault.text);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (streq(record_get(spawn->order, "call"), CALL_PIPELINE)) {
+    if (order_is_for_node(spawn->order))
+        courier_run(spawn->order, own);
+    else if (streq(record_get(spawn->order, "call"), CALL_PIPELINE)) {
         static const Descriptor stage = {KIND_STAGE};
         context.descriptor = &stage;
-        pipeline_serve(&context, stepper_known_offers());
+        pipeline_serve(&context, stepper_known_offers(spawn->order));
     } else if (record_get(spawn->order, "plugin"))
         plugin_main(&context);
     else
@@ -215,7 +222,7 @@ static pid_t host_start(const Spawn *spawn, Link *link, Fault *fault) {
 pid_t work_start(Record order, Stream *out, Stream *err, OutputsFile *file, Link *link, Fault *fault) {
     if (stream_open(out, "stdout") < 0 || stream_open(err, "stderr") < 0)
         return fault_failed(fault, "cannot make a pipe: %m");
-    bool command = record_get(order, "argv");
+    bool command = record_get(order, "argv") && !order_is_for_node(order);
     g_autoptr(GPtrArray) env = spawn_environment(order, command ? outputs_file_open(file) : NULL);
     Spawn spawn = {order, out->write_fd, err->write_fd, (char *const *)env->pdata};
     return command ? spawn_command(&spawn, fault) : host_start(&spawn, link, fault);

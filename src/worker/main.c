@@ -1,11 +1,13 @@
+#include "worker/courier.h"
 #include "worker/foreground.h"
 #include "worker/memory.h"
 #include "worker/serve.h"
 #include "worker/spawn.h"
 
 int main(int argc, char **argv) {
-    bool serving = argc == 4 && streq(argv[1], "serve"), running = argc == 2 && streq(argv[1], "run");
-    if (!serving && !running) {
+    bool serving = argc == 4 && streq(argv[1], "serve"), running = argc == 2 && streq(argv[1], "run"),
+         remote = argc == 2 && streq(argv[1], "node");
+    if (!serving && !running && !remote) {
         fputs("tranche-worker is started by tranched and by \"tranchectl run\". See tranche-worker(8).\n",
               stderr);
         return 2;
@@ -17,5 +19,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     memory_kill_happened();
-    return serving ? serve(argv[2], argv[3], signal_fd) : foreground_run(signal_fd);
+    return serving  ? serve(argv[2], argv[3], signal_fd)
+           : remote ? node_run(signal_fd)
+                    : foreground_run(signal_fd);
 }

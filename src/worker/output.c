@@ -26,7 +26,9 @@ void output_open(Output *output, Record order, bool sharing) {
     }
 }
 
-static void output_flush(Output *output) {
+void output_flush(Output *output) {
+    if (!output->path && !output->fields)
+        fflush(stdout);
     if (!output->unwritten || output->unwritten->len == 0)
         return;
     if (output->file < 0)
@@ -91,11 +93,14 @@ static size_t output_text(Output *output, const char *stream, int priority, Reco
         output_line(output, stream, priority, start, size, partial);
         done += size + (end != NULL);
     }
-    if (output->path)
-        output_flush(output);
-    else if (!output->fields)
-        fflush(stdout);
+    output_flush(output);
     return done;
+}
+
+void output_repeat(Output *output, const LogLine *line) {
+    output->step = line->step;
+    output_line(output, line->stream, line->priority, line->text, line->size, line->partial);
+    output->step = NULL;
 }
 
 void output_log(Output *output, int priority, const char *text) {

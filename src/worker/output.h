@@ -2,7 +2,7 @@
  * their attempt, so that a reader can resume, and can tell when it has them all. */
 #pragma once
 
-#include "common/record.h"
+#include "common/logline.h"
 
 typedef struct {
     GString *fields; /* for the journal, or NULL */
@@ -20,6 +20,10 @@ void output_open(Output *output, Record order, bool sharing);
 void output_close(Output *output);
 /* `text` may hold several lines. */
 void output_log(Output *output, int priority, const char *text);
+
+/* A line from another machine, under a number of this one. It may be held until output_flush(). */
+void output_repeat(Output *output, const LogLine *line);
+void output_flush(Output *output);
 
 /* A pipe from the batch. */
 typedef struct {

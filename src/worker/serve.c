@@ -24,6 +24,7 @@ typedef struct {
     Attempt *attempt;
     int64_t batch, number; /* the attempt that is running or whose result is held; 0 for none */
     GString *held;         /* "ready", "ask" or "result", until it is answered */
+    GString *place;        /* the last that it told */
     bool leaving;
     /* Monotonic, and 0 when not set. */
     Usec spool_at, connect_at, connect_delay, orphaned_at;
@@ -47,6 +48,10 @@ static void on_attempt_message(Record message, void *data) {
         record_free(service->held);
         service->held = record_copy(message);
     }
+    if (message_is(message, SAY_PLACE)) {
+        record_free(service->place);
+        service->place = record_copy(message);
+    }
     if (result)
         service->spool_at = g_get_monotonic_time() + (link_is_open(&service->link) ? SPOOL_AFTER : 0);
     service->leaving |= record_flag(message, "spent");
@@ -60,6 +65,7 @@ static void forget_result(Service *service) {
     if (service->attempt && holds_result(service))
         attempt_tell(service->attempt, RECORD_LITERAL("say=" SAY_STORED));
     g_clear_pointer(&service->held, record_free);
+    g_clear_pointer(&service->place, record_free);
     service->spool_at = service->batch = 0;
 }
 
@@ -129,6 +135,8 @@ static void service_connect(Service *service) {
     record_put_number(hello, "batch", service->batch);
     record_put_number(hello, "attempt", service->number);
     link_put(&service->link, record_of(hello));
+    if (service->place)
+        link_put(&service->link, record_of(service->place));
     if (service->held)
         link_put(&service->link, record_of(service->held));
     if (holds_result(service) && record_flag(record_of(service->held), "busy") &&
@@ -189,5 +197,6 @@ int serve(const char *socket_path, const char *name, int signal_fd) {
     link_close(&service.link);
     attempt_free(service.attempt);
     record_free(service.held);
+    record_free(service.place);
     return EXIT_SUCCESS;
 }

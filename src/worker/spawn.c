@@ -64,6 +64,9 @@ GPtrArray *spawn_environment(Record order, const char *output_path) {
         for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
             environment_put(env, plain[i], getenv(plain[i]));
     }
+    for (char **own = getenv("SLURMD_NODENAME") ? environ : NULL; own && *own; own++)
+        if (g_str_has_prefix(*own, "SLURM") || strstr(*own, "_VISIBLE_DEVICES="))
+            environment_set(env, g_strdup(*own));
     if (output_path) {
         RECORD_FOREACH(assignment, order, "param")
             environment_set(env, g_strdup(assignment));

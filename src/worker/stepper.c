@@ -2,6 +2,8 @@
 
 #include "common/processes.h"
 #include "common/status.h"
+#include "worker/courier.h"
+#include "worker/eviction.h"
 #include "worker/host.h"
 #include "worker/output.h"
 #include "worker/outputs.h"
@@ -69,9 +71,15 @@ static void child_mind_stop(Process *child) {
     Usec now = g_get_monotonic_time();
     if (!child->kill_at && (child->evidence.stop = frame_must_stop(child->frame))) {
         child->doomed = processes_pin_tree(child->pid);
+        child->kill_at = now + stepper.grace;
+        /* A courier passes it on, and needs its srun for that. */
+        if (order_is_for_node(child->evidence.order)) {
+            kill(child->pid, SIGTERM);
+            child->kill_at += 2 * SECOND;
+            return;
+        }
         processes_signal_pinned(child->doomed, SIGTERM);
         processes_signal_pinned(child->doomed, SIGCONT);
-        child->kill_at = now + stepper.grace;
     }
     if (child->kill_at && now >= child->kill_at) {
         processes_signal_tree(child->pid, SIGKILL);
@@ -111,6 +119,9 @@ static void child_watch(Process *child) {
     /* Before it is reaped, while its number cannot be another group's. */
     kill(-child->pid, SIGTERM);
     child->evidence.exited = waitpid(child->pid, &child->evidence.wait_status, 0) > 0;
+    if (!child->evidence.stop && eviction_await(WIFSIGNALED(child->evidence.wait_status)) &&
+        frame_must_stop(child->frame) == STOP_CUT_OFF)
+        child->evidence.stop = STOP_CUT_OFF;
     while (child_read(child))
         ;
     stream_drain(&child->out, &stepper.output);
@@ -137,9 +148,26 @@ static void child_free(Process *child) {
     g_free(child);
 }
 
+static void order_spread(GString *order) {
+    g_autoptr(GString) offers = g_string_new(NULL);
+    g_autofree char *directory =
+        g_canonicalize_filename(record_get(record_of(order), "directory") ?: ".", NULL);
+    record_remove(order, "directory");
+    record_put(order, "directory", directory);
+    record_put(order, "slurm", "true");
+    record_put_number(order, "grace", stepper.grace);
+    ARRAY_FOREACH(Descriptor, offer, stepper.offers)
+        if (offer->kind == KIND_STAGE && streq(record_get(record_of(order), "call"), CALL_PIPELINE))
+            descriptor_write(offers, offer, sizeof(TrancheParam));
+    for (const char *field = NULL; (field = record_next_field(record_of(offers), field));)
+        record_put(order, "offer", field);
+}
+
 static GString *perform(Record own, const char *step, Frame *frame, Process **kept) {
     g_autoptr(GString) order = record_copy(own), outputs = g_string_new(NULL);
     record_append(order, record_of(stepper.inherited));
+    if (frame_spreads(frame))
+        order_spread(order);
     Process *child = kept ? g_steal_pointer(kept) : NULL,
             fresh = {.pidfd = -1, .out = STREAM_CLOSED, .err = STREAM_CLOSED, .link = LINK_CLOSED};
     child = child ?: g_memdup2(&fresh, sizeof fresh);
@@ -217,8 +245,8 @@ void stepper_run(const Job *job, const GArray *offers, Record order, Record para
     stepper.offers = offers;
     stepper.grace = record_number(order, "grace", 5 * SECOND);
     stepper.inherited = g_string_new(NULL);
-    for (const char *const *key =
-             (const char *[]){"queue", "user-bus", "batch", "attempt", "umask", "environment", "limit", NULL};
+    for (const char *const *key = (const char *[]){"queue", "user-bus", "batch", "attempt", "umask",
+                                                   "environment", "limit", "cluster", "slots", NULL};
          *key; key++)
         RECORD_FOREACH(value, order, *key)
             record_put(stepper.inherited, *key, value);
@@ -228,8 +256,14 @@ void stepper_run(const Job *job, const GArray *offers, Record order, Record para
     flow_run(&host, job, offers, order, params, result);
 }
 
-const GArray *stepper_known_offers(void) {
-    return stepper.offers;
+const GArray *stepper_known_offers(Record order) {
+    if (stepper.offers)
+        return stepper.offers;
+    /* A step on a node of its own has no engine before it. */
+    GString *fields = g_string_new(NULL);
+    RECORD_FOREACH(field, order, "offer")
+        record_put_field(fields, field);
+    return stepper_offers(record_of(fields));
 }
 
 GArray *stepper_offers(Record order) {

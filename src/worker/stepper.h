@@ -6,7 +6,7 @@
 
 /* What a "start" says there is: step types, trigger types and jobs. Never NULL. */
 /* Those that stepper_run() was given, in this process or in the one that forked it. */
-const GArray *stepper_known_offers(void);
+const GArray *stepper_known_offers(Record order);
 GArray *stepper_offers(Record order);
 /* Compiles the job file of a "start". */
 Job *stepper_compile(Record order, const GArray *offers, const RowsHost *rows, Record given,

@@ -2,6 +2,7 @@
 
 #include "common/protocol.h"
 #include "common/times.h"
+#include "worker/courier.h"
 #include "worker/memory.h"
 
 #include <sys/wait.h>
@@ -32,6 +33,10 @@ static Status judge_exit(const Evidence *evidence, GString *reason) {
     bool plugin =
         record_get(evidence->order, "plugin") || streq(record_get(evidence->order, "call"), CALL_PIPELINE);
     int code = WEXITSTATUS(evidence->wait_status), number = WTERMSIG(evidence->wait_status);
+    if (order_is_for_node(evidence->order)) {
+        g_string_assign(reason, "cut off: the process that spoke to its node was killed");
+        return STATUS_INTERRUPTED;
+    }
     /* A shell passes on its child's kill as an exit code, and under a limit any failure may stem from one. */
     bool suspect = number == SIGKILL || code == 128 + SIGKILL ||
                    (evidence->wait_status != 0 && record_get_pair(evidence->order, "limit", "MemoryMax"));

@@ -8,10 +8,12 @@ from pathlib import Path
 from harness.container import Container
 from harness.machine import PYTHON
 
-from . import folders, postgres, queues, rows, services, steps
+from . import folders, postgres, queues, rows, services, slurm, steps
 
 GROUPS = {
-    group.__name__: group for module in [queues, folders, steps, rows, postgres, services] for group in module.GROUPS
+    group.__name__: group
+    for module in [queues, folders, steps, rows, postgres, services, slurm]
+    for group in module.GROUPS
 }
 
 parser = argparse.ArgumentParser(prog="tests/bench/run")

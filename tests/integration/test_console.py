@@ -151,7 +151,7 @@ def test_the_list_the_overview_and_triggers(system, browser):
 
 def test_design_preview_save_and_start(system, browser):
     system.add_plugin("initials")
-    put(system, "orders.csv", f"customer,qty,price\nann,2,1.50\nbo,0,9\n{MARKUP.replace(chr(34), '')},3,2\n")
+    put(system, "orders.csv", f"customer,qty,price\nann,2,1.50\nbo,0,9\nx{MARKUP.replace(chr(34), '')},3,2\n")
     browser.press("Design")
     browser.see("No problems", "squares")
     text = f"""# the orders

@@ -51,6 +51,15 @@ def test_values_come_through_unchanged(queue):
             "numeric|0|0",
             "numeric|NULL|NULL",
         ]
+        # With a type that it does not know, the rows go as text.
+        server.sql('CREATE TABLE t (LIKE "Odd""; DROP TABLE x; --"); ALTER TABLE t ALTER share TYPE real')
+        run(queue, [reader, {"derive": {"share": "share + 0.5"}}, into()])
+        others = 'SELECT "Id", name, price, paid, day, at, blob FROM '
+        assert server.sql(others + "t") == server.sql(others + '"Odd""; DROP TABLE x; --"')
+        numbers = ["0", "0.00", "-0.00001", "10000", "9999.9999", "-12345.00010", "100000000.5", "0.000000012"]
+        put(queue, "in.csv", "\n".join(["n", *numbers]))
+        run(queue, [{"read-csv": {"path": "in.csv", "types": {"n": "decimal"}, "decimal": "."}}, into("numbers")])
+        assert server.sql("TABLE numbers") == numbers
         query = """SELECT '{"a": [1]}'::jsonb AS j, ${'it''s'} AS t, left('abc', ${1 + 1}) AS l, -- don't ${mind}
             '2027-01-02 03:04'::timestamp AS at, ARRAY[1] AS list;"""
         run(queue, [out_of(query=query), {"write-jsonl": "out.jsonl"}])
@@ -65,6 +74,7 @@ def test_bad_rows_are_found_and_the_others_stored(private, mode):
         100: ("100,x,2027-01-01,1.005", "would be rounded"),
         101: ("101,too long,2027-01-01,1", "too long for type"),
         2500: ("2500,x,2027-01-01,-1", 'relation "t" violates check constraint'),
+        2998: ("2147483648,x,2027-01-01,1", "range"),
         2999: (",x,2027-01-01,1", "null value"),
     }
     rows = [bad[n][0] if n in bad else f"{n},x,2027-01-01,1.500" for n in range(1, 3001)]
@@ -77,11 +87,11 @@ def test_bad_rows_are_found_and_the_others_stored(private, mode):
             CREATE VIEW v AS SELECT * FROM t; INSERT INTO t VALUES (0, 'old')"""
         )
         stages = [{"read-csv": "in.csv"}, into("T", mode=mode)]
-        step = run(private, stages, "finished-with-warnings", skip_limit=5, rejects="rejects.csv")
-        assert counts(step) == [3000, 2995, 5, 0]
+        step = run(private, stages, "finished-with-warnings", skip_limit=6, rejects="rejects.csv")
+        assert counts(step) == [3000, 2994, 6, 0]
         for line, (number, (_, reason)) in zip(get(private, "rejects.csv").splitlines()[1:], bad.items(), strict=True):
             assert line.startswith(f"{number + 1},") and reason in line.replace('""', '"').replace('"T"', '"t"')
-        assert server.sql("SELECT count(*), sum(twice) FROM v") == [f"{2995 + (mode != 'replace')}|8985.00"]
+        assert server.sql("SELECT count(*), sum(twice) FROM v") == [f"{2994 + (mode != 'replace')}|8982.00"]
         assert server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1") == [
             "t",
             "tranche_progress_clerk",

@@ -180,7 +180,7 @@ def test_settings_are_read_as_people_type_them(every_queue):
     for text, expected in [
         ("[Queue]\n\nSlots=many\n", 'test.conf:3: setting Slots: "many" is not an integer'),
         ("[Queue]\nSlot=2\n", 'test.conf:2: unknown setting "Slot"'),
-        ("Slots=2\n", "test.conf:1: Slots is not in a [Queue] or a [Service NAME] section"),
+        ("Slots=2\n", "test.conf:1: Slots is not in a [Queue], [Slurm] or [Service NAME] section"),
         ("\n\n[Queue]\n\nSlots 2\n", "test.conf:5: expected [Queue] or Name=value"),
     ]:
         queue.settings.write_text(text)

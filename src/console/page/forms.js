@@ -56,7 +56,7 @@ export function field(param, value = "") {
     const help = [
         param.description,
         many && choices?.join(", "),
-        param.map ? "NAME: VALUE on each line" : many && "one on each line",
+        param.map ? (param.description?.includes(": ") ? "one on each line" : "NAME: VALUE on each line") : many && "one on each line",
     ]
         .filter(Boolean)
         .join("; ");
