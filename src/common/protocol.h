@@ -54,7 +54,7 @@
 
 /* For work on a Slurm node: see worker/courier.h. A result has "settled" if nothing can be running there. */
 #define SAY_PLACE "place" /* to the daemon: place */
-#define SAY_BEAT "beat"   /* sent, job, node; it is returned as it is */
+#define SAY_BEAT "beat"   /* sent, job, node, ready; it is returned as it is */
 #define SAY_LINES "lines" /* text: a piece of the log */
 
 /* Without systemd, this variable is how the processes of a lost worker are found. */

@@ -31,7 +31,7 @@ typedef struct {
     GString *said, *lines; /* by srun; of the log, up to the end of a line */
     /* Monotonic, and 0 when not set. */
     Usec answered_at, ask_at, ask_delay;
-    bool stopped, reported, over;
+    bool stopped, reported, over, corked;
 } Courier;
 
 static void tell_place(const char *format, ...) G_GNUC_PRINTF(1, 2);
@@ -91,10 +91,18 @@ static void on_node_message(Courier *courier, Record message) {
         courier->answered_at = g_get_monotonic_time();
         courier->ask_at = 0;
         link_put(&courier->node, message);
+        /* Slurm holds a second write for 40 ms unless the first was answered, so this one waits for the "go".
+         */
+        if ((courier->corked = record_flag(message, "ready")))
+            uplink_tell(message_new(SAY_READY));
     } else if (message_is(message, SAY_LINES))
         lines_pass_on(courier, record_get(message, "text") ?: "");
-    else if (!message_is(message, SAY_IDLE))
-        uplink_tell(record_copy(message));
+    else if (!message_is(message, SAY_IDLE)) {
+        GString *copy = record_copy(message);
+        /* So a result is stored while srun is still leaving. */
+        record_put(copy, "busy", message_is(message, SAY_RESULT) ? "true" : NULL);
+        uplink_tell(copy);
+    }
     courier->reported |= message_is(message, SAY_RESULT);
     courier->over |=
         message_is(message, SAY_IDLE) || (message_is(message, SAY_RESULT) && !record_flag(message, "busy"));
@@ -134,11 +142,12 @@ static bool signals_read(Courier *courier) {
 /* Until the node is done, gone or silent. */
 static void courier_relay(Courier *courier) {
     while (!courier->over) {
-        link_flush(&courier->node);
+        if (!courier->corked)
+            link_flush(&courier->node);
         Usec silent_at = courier->answered_at ? courier->answered_at + order_lease(courier->order) : 0,
              deadline = usec_earliest(silent_at, courier->ask_at);
         struct pollfd fds[] = {
-            {courier->node.fd, POLLIN | (link_unsent(&courier->node) ? POLLOUT : 0), 0},
+            {courier->node.fd, POLLIN | (link_unsent(&courier->node) && !courier->corked ? POLLOUT : 0), 0},
             {courier->parent.fd, POLLIN, 0},
             {courier->srun_fd, POLLIN, 0},
             {courier->signal_fd, POLLIN, 0},
@@ -153,6 +162,7 @@ static void courier_relay(Courier *courier) {
             return;
         while (link_take(&courier->parent, &message) > 0)
             link_put(&courier->node, message);
+        courier->corked &= !fds[1].revents && !fds[3].revents;
         if (fds[2].revents)
             srun_read(courier);
         Usec now = g_get_monotonic_time();

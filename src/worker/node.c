@@ -43,11 +43,12 @@ static void send_up(const GString *message) {
     fflush(stdout);
 }
 
-static void beat_send(void) {
+static void beat_send(bool ready) {
     g_autoptr(GString) beat = message_new(SAY_BEAT);
     record_put_number(beat, "sent", g_get_monotonic_time());
     record_put(beat, "job", getenv("SLURM_JOB_ID"));
     record_put(beat, "node", getenv("SLURMD_NODENAME"));
+    record_put(beat, "ready", ready ? "true" : NULL);
     send_up(beat);
 }
 
@@ -148,9 +149,7 @@ static void work(Record order, int signal_fd) {
              record_flag(order, "await-go") && (record_get(order, "argv") || record_get(order, "definition")),
          evicted = false, stopped = false, watched = false;
     g_autoptr(Attempt) attempt = NULL;
-    g_autoptr(GString) ready = message_new(SAY_READY);
-    if (waits)
-        send_up(ready);
+    beat_send(waits);
     for (Usec beat_at = g_get_monotonic_time() + node.lease / BEATS_PER_LEASE;;) {
         for (Record message; message_next(&message);) {
             Stop stop = message_is(message, SAY_ABORT)     ? STOP_ABORT
@@ -187,7 +186,7 @@ static void work(Record order, int signal_fd) {
             node.lease_end = 0;
         }
         if (g_get_monotonic_time() >= beat_at) {
-            beat_send();
+            beat_send(false);
             beat_at = g_get_monotonic_time() + node.lease / BEATS_PER_LEASE;
         }
     }
@@ -207,7 +206,6 @@ int node_run(int signal_fd) {
     record_append(order, given);
     node.lease = order_lease(given);
     eviction_watch();
-    beat_send();
     if (order_check(given, &fault) < 0) {
         g_autofree char *reason = g_strdup_printf("the node %s %s", getenv("SLURMD_NODENAME"), fault.text);
         result_send(STATUS_TECHNICAL_ERROR, reason, (Record){0});
