@@ -62,7 +62,7 @@ subdir('dbus')
 subdir('policy')
 subdir('man')
 subdir('completion')
-install_data('docs/migrating.md', 'docs/plugin-tutorial.md', 'docs/limits.md', install_dir: docdir)
+install_data('docs/limits.md', 'docs/migrating.md', 'docs/plugin-tutorial.md', 'docs/scaling.md', install_dir: docdir)
 if get_option('tests')
     subdir('tests')
 endif

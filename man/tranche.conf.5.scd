@@ -21,8 +21,9 @@ Order=fair
 KeepFor=7d
 ```
 
-*tranchectl set slots=8* overrides any of [Queue] but *SubmitGroup=* and
-*Notify=*. The override is stored, and lasts until it is set to nothing or the file's value changes.
+*tranchectl set slots=8* overrides any of [Queue] but *SubmitGroup=*, *Executor=*
+and *Notify=*. The override is stored, and lasts until it is set to nothing or
+the file's value changes.
 
 # SETTINGS
 
@@ -31,6 +32,10 @@ KeepFor=7d
 
 *SubmitGroup=* (tranche)
 	Its members may submit. Empty for none.
+
+*Executor=* (local)
+	With *slurm*, batches run on a cluster, and the section [Slurm] says where: see
+	*tranche-slurm*(7).
 
 *Order=* (fifo)
 	Among equal priorities, *fifo* starts the oldest. *fair* starts that of the

@@ -193,7 +193,8 @@ Over *items*, a *range* of integers or dates, the *files* that match a pattern,
 or the lines of an *output* (or its parts between *separator*). The items are
 fixed when the loop starts. Each is *item* in expressions and $ITEM in commands.
 *parallel* is how many run at once, and more than *max* items are an error. After
-a failure the rest still run, unless the step has *fail-fast*.
+a failure the rest still run, unless the step has *fail-fast*. With *spread*, the
+items use a whole cluster: see *tranche-slurm*(7).
 
 ```
 steps:

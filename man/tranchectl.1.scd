@@ -25,6 +25,10 @@ own batches. Everything else asks polkit; see *tranched*(8).
 *--user*
 	Your own queue, on your user bus.
 
+*-H*, *--host* [_USER_@]_HOST_[:_PORT_]
+	Runs the same words there, over *ssh*(1). Files, the directory and the
+	environment are then those of that machine.
+
 *--json*
 	Print JSON. Times are RFC 3339 in UTC, or null. Bytes that are not UTF-8
 	appear as \\xNN. *logs* prints an object for each line.

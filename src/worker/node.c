@@ -19,6 +19,7 @@ static struct {
     int log[2];
     Usec lease;
     _Atomic Usec lease_end;
+    bool answered; /* a beat has come back, so the courier knows of the lease */
     GString *result;
 } node;
 
@@ -138,6 +139,7 @@ static bool message_next(Record *message) {
     while (link_take(&node.in, message) > 0) {
         if (!message_is(*message, SAY_BEAT))
             return true;
+        node.answered = true;
         node.lease_end = record_number(*message, "sent", 0) + node.lease;
     }
     return false;
@@ -147,8 +149,10 @@ static void work(Record order, int signal_fd) {
     /* A plugin's job says "ready" itself, after its init. */
     bool waits =
              record_flag(order, "await-go") && (record_get(order, "argv") || record_get(order, "definition")),
-         evicted = false, stopped = false, watched = false;
+         evicted = false, stopped = false;
     g_autoptr(Attempt) attempt = NULL;
+    node.lease_end = g_get_monotonic_time() + node.lease;
+    g_thread_unref(g_thread_new("lease", lease_mind, NULL));
     beat_send(waits);
     for (Usec beat_at = g_get_monotonic_time() + node.lease / BEATS_PER_LEASE;;) {
         for (Record message; message_next(&message);) {
@@ -166,11 +170,8 @@ static void work(Record order, int signal_fd) {
             result_send(STATUS_INTERRUPTED, "cut off before it began", (Record){0});
             return;
         }
-        if (!attempt && !waits && node.lease_end > g_get_monotonic_time())
+        if (!attempt && !waits && node.answered && node.lease_end > g_get_monotonic_time()) {
             attempt = attempt_start(order, on_attempt_message, NULL);
-        if (attempt && !watched) {
-            watched = true;
-            g_thread_unref(g_thread_new("lease", lease_mind, NULL));
             g_thread_unref(g_thread_new("log", log_relay, NULL));
         }
         if (node.result)

@@ -9,7 +9,8 @@ from harness.slurm import start_slurm
 
 SETTINGS = "Executor=slurm\nSlots=8\nGracePeriod=1s\n[Slurm]\nLease=%s\n"
 # A second at the same time would find the lock taken.
-ALONE = "exec 9>lock; flock -n 9 || echo twice >>trace; echo $TRANCHE_ATTEMPT >>trace; test $TRANCHE_ATTEMPT -gt 1 || sleep 60"
+ALONE = """exec 9>lock; flock -n 9 || echo twice >>trace
+echo $TRANCHE_ATTEMPT >>trace; test $TRANCHE_ATTEMPT -gt 1 || sleep 60"""
 
 
 def cluster(queue, *second, lease="3s", more=""):
@@ -174,11 +175,12 @@ def test_what_a_node_lacks_is_told_before_work_starts(system):
 
 def test_another_machine_over_ssh(system):
     system.machine.sh(
-        "useradd -r sshd; mkdir -p /run/sshd /etc/ssh; ssh-keygen -qt ed25519 -N '' -f /etc/ssh/key; usermod -p '*' bob;"
-        "/usr/sbin/sshd -f /dev/null -h /etc/ssh/key -o ListenAddress=127.0.0.1:2222"
+        "useradd -r sshd; mkdir -p /run/sshd /etc/ssh; ssh-keygen -qt ed25519 -N '' -f /etc/ssh/key;"
+        "usermod -p '*' bob; /usr/sbin/sshd -f /dev/null -h /etc/ssh/key -o ListenAddress=127.0.0.1:2222"
     )
     key = system.machine.sh(
-        "ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519; ssh-keyscan -p 2222 127.0.0.1 >~/.ssh/known_hosts; cat ~/.ssh/*.pub",
+        "ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519;"
+        "ssh-keyscan -p 2222 127.0.0.1 >~/.ssh/known_hosts; cat ~/.ssh/*.pub",
         user="alice",
     )
     system.machine.sh('mkdir -m700 ~/.ssh; echo "$1" >~/.ssh/authorized_keys', key, user="bob")
