@@ -68,6 +68,23 @@ static void offer_installed(const Completion *completion, Kind kind) {
             offer(completion, "", g_array_index(offers, Descriptor, i).name, "");
 }
 
+static void append_last_version(sd_bus_message *message, const void *job) {
+    bus_append(message, "su", job, 0);
+}
+
+/* Gives whether the user has saved such a job in the queue. */
+static bool offer_saved_params(const Completion *completion, const char *job) {
+    g_autoptr(sd_bus_message) reply = NULL;
+    if (!text_is_name(job, "-") ||
+        client_call(completion->ctl, ASK_QUEUE("ExportJob", append_last_version, job), &reply) < 0 ||
+        sd_bus_message_skip(reply, "s") < 0)
+        return false;
+    g_autoptr(json_t) params = json_from_message(reply);
+    for (size_t i = 0; i < json_array_size(params); i++)
+        offer(completion, "", json_text(json_array_get(params, i), "name"), "=");
+    return true;
+}
+
 /* JOB [KEY=VALUE...] from the word `first` on. */
 static int offer_request(const Completion *completion, unsigned first, bool with_params) {
     const char *job = ctl_word(completion->ctl, first);
@@ -109,11 +126,15 @@ static int offer_words(Completion *completion, const Outlook *outlook) {
     if (ctl->words->len == (adds ? 2 : 0) &&
         (adds || text_in_list(verb, "submit|job export|job history|job remove")))
         offer_listed(completion, "ListSavedJobs", 0);
+    const char *job = adds || streq(verb, "submit") ? ctl_word(ctl, adds ? 2 : 0) : NULL;
+    if (job && offer_saved_params(completion, job))
+        return strchr(completion->word, '=') ? FILES_TOO : NO_FILES;
     if (local || text_in_list(verb, "submit|jobs") || (adds && ctl->words->len >= 2))
         return offer_request(completion, adds ? 2 : 0, !streq(verb, "jobs"));
     if (adds && ctl->words->len == 1)
         offer_installed(completion, KIND_TRIGGER);
-    else if (!adds && g_str_has_prefix(verb, "trigger ") && ctl->words->len < outlook->verb->words_max)
+    else if (outlook->verb && !adds && g_str_has_prefix(verb, "trigger ") &&
+             ctl->words->len < outlook->verb->words_max)
         offer_listed(completion, "ListTriggers", 1);
     return text_in_list(verb, "backup|job save") ? FILES_TOO : NO_FILES;
 }

@@ -29,7 +29,7 @@ void output_open(Output *output, Record order, bool sharing) {
 void output_flush(Output *output) {
     if (!output->path && !output->fields)
         fflush(stdout);
-    if (!output->unwritten || output->unwritten->len == 0)
+    if (!output->path || !output->unwritten || output->unwritten->len == 0)
         return;
     if (output->file < 0)
         output->file = open(output->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);

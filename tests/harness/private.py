@@ -1,5 +1,6 @@
 """A private dbus-daemon with the system bus's limits. It needs neither systemd nor root."""
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -47,7 +48,9 @@ class PrivateBus(Machine):
                 pass
 
     def sanitizer_reports(self):
-        return "".join(path.read_text() for path in self.work.glob("sanitizer.*"))
+        reports = "".join(path.read_text() for path in self.work.glob("sanitizer.*"))
+        # The leak checker says this when a test kills a process in the middle of its exit.
+        return re.sub(r"==\d+==Unable to get registers from thread \d+\.\n", "", reports)
 
     def close(self):
         self.end_started()

@@ -15,6 +15,7 @@ CASES = {
     "tranchectl run move EXI\trep\t": "run move EXISTING=replace",
     "tranchectl --user submit nigh\tDA\t1": "--user submit nightly DAY=1",
     "tranchectl run own.y\tCOL\tgr\t": "run own.yaml COLOUR=green",
+    "tranchectl --user -q test submit kep\tCOL\t1": "--user -q test submit kept COLOUR=1",
     "tranchectl trigger add x sched\t-o cale\t1": "trigger add x schedule -o calendar=1",
     "tranchectl --user -q test trigger fire week\t": "--user -q test trigger fire weekly",
 }
@@ -29,6 +30,7 @@ def test_completion(private, shell):
     (private.work / "some-file").touch()
     private.install_job("nightly", "params: {DAY: date}\nsteps: [run: [id]]")
     private.job_file("params: {COLOUR: {type: choice, choices: [red, green]}}\nsteps: [run: [id]]", "own.yaml")
+    private.ctl("job", "save", "own.yaml", "kept")
     private.ctl("trigger", "add", "weekly", "schedule", "-ocalendar=weekly", "--", "true")
     argv, loading = SHELLS[shell]
     keyboard, terminal = pty.openpty()

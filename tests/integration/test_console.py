@@ -3,9 +3,11 @@ import contextlib
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
 
 from harness.browser import Browser, network_of, start_cockpit
 from harness.machine import until
+from harness.queue import SystemdQueue
 from harness.rows import put
 
 MARKUP = '<img src=x onerror="document.body.remove()">'
@@ -201,3 +203,38 @@ steps:
     browser.see("Start a batch")
     browser.attempt(lambda: browser.find(".//form//button").click())
     browser.see("2 orders: yes", "3 read, 2 written")
+
+
+def test_containers_from_dialogs_on_a_queue_of_ones_own(system, browser):
+    own = SystemdQueue(system.machine, "own", user_mode=True)
+    browser.log_in("alice")
+    browser.attempt(lambda: Select(browser.find(".//header//select")).select_by_value("~own"))
+    browser.press("Design")
+    for kind, values in {
+        "for-each": {"range": "1..2"},
+        "parallel": {"name": "both"},
+        "choose": {},
+        "try": {},
+        "pipeline": {},
+        "sql": {"path": "db", "query": "SELECT ${1 + 1}"},
+        "shell": {"shell": "echo one\necho 'two: 2'"},
+        "approve": {"message": "Go on?"},
+    }.items():
+        browser.press("Add a step")
+        browser.fill(type=kind, **values)
+        browser.confirm()
+        browser.press(values.get("name", kind))
+        browser.see("No problems")
+    browser.press("for-each", "Settings")
+    browser.fill(range="1..3")
+    browser.confirm()
+    browser.press("squares", "Settings", "Delete", "both", "Save")
+    browser.photograph("containers")
+    browser.fill(name="all")
+    browser.confirm()
+    batch = own.submit("all")
+    browser.press("Approvals", "Reject")
+    browser.fill(comment="no")
+    browser.confirm()
+    assert own.outcome(batch)[1].endswith("rejected by alice: no") and own.logs(batch).endswith("one\ntwo: 2\n")
+    assert "squares" not in own.steps(batch) and sum(step["turn"] != "" for step in own.show(batch)["steps"]) == 3

@@ -84,6 +84,7 @@ def test_a_store_of_the_first_format_is_migrated(private):
         store.executescript(
             """DROP TABLE saved_jobs; DROP TABLE outcomes; DROP TABLE tokens; DROP TABLE alerts; DROP TABLE letters;
             CREATE TABLE old AS SELECT status, owner, batches FROM counts; DROP TABLE counts;
+            ALTER TABLE batches DROP place; ALTER TABLE batches DROP fence;
             ALTER TABLE old RENAME TO counts; PRAGMA user_version = 1"""
         )
     store.close()

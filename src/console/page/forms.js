@@ -56,7 +56,11 @@ export function field(param, value = "") {
     const help = [
         param.description,
         many && choices?.join(", "),
-        param.map ? (param.description?.includes(": ") ? "one on each line" : "NAME: VALUE on each line") : many && "one on each line",
+        param.map
+            ? param.description?.includes(": ")
+                ? "one on each line"
+                : "NAME: VALUE on each line"
+            : many && "one on each line",
     ]
         .filter(Boolean)
         .join("; ");

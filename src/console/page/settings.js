@@ -69,7 +69,7 @@ function formFor(family, kind, values) {
     const element = h(
         "div",
         {},
-        
+
         elements([...own, ...main]),
         h("details", { open: more.some(one => one.read()) }, h("summary", {}, "More"), elements(more)),
     );
