@@ -7,7 +7,7 @@
     " ('client_connection_check_interval', '1s'), ('synchronous_commit', 'on')) AS own(name, value)"         \
     " USING (name) WHERE name <> 'synchronous_commit' OR setting = 'off'"
 
-static const char *const settings[] = {"service", "database", "host", "port", "user"};
+static const char *const settings[] = {POSTGRES_ADDRESS};
 static GSList *sessions;
 
 const char *error_state(const PGresult *result) {

@@ -95,6 +95,26 @@ static char *put_escaped(char *out, Cell cell) {
     return out;
 }
 
+static char *put_text_row(char *out, const Column *columns, const Cell *const *cells, uint32_t width,
+                          uint32_t row) {
+    for (uint32_t i = 0; i < width; i++) {
+        Cell cell = cells[i][row];
+        out = cell.mark           ? stpcpy(out, "\\N")
+              : columns[i].as_hex ? put_hex(out, cell)
+                                  : put_escaped(out, cell);
+        *out++ = i + 1 < width ? '\t' : '\n';
+    }
+    return out;
+}
+
+static char *put_binary_row(char *out, const Column *columns, const Cell *const *cells, uint32_t width,
+                            uint32_t row) {
+    out = binary_put_width(out, width);
+    for (uint32_t i = 0; i < width; i++)
+        out = binary_put_cell(out, columns[i].oid, cells[i][row]);
+    return out;
+}
+
 Encoded *block_encode(TrancheContext *context, const Column *columns, const TrancheBlock *block) {
     Encoded *encoded = NEW(context, Encoded, 1);
     const Cell **texts = NEW(context, const Cell *, block->width);
@@ -107,20 +127,11 @@ Encoded *block_encode(TrancheContext *context, const Column *columns, const Tran
     }
     char *out = encoded->data = tranche_alloc(context, most);
     out = columns->binary ? binary_put_header(out) : out;
-    for (uint32_t row = 0; row < block->rows; row++) {
-        if (encoded->reasons && encoded->reasons[row])
-            continue;
-        out = columns->binary ? binary_put_width(out, block->width) : out;
-        for (uint32_t i = 0; columns->binary && i < block->width; i++)
-            out = binary_put_cell(out, columns[i].oid, texts[i][row]);
-        for (uint32_t i = 0; !columns->binary && i < block->width; i++) {
-            Cell cell = texts[i][row];
-            out = cell.mark           ? stpcpy(out, "\\N")
-                  : columns[i].as_hex ? put_hex(out, cell)
-                                      : put_escaped(out, cell);
-            *out++ = i + 1 < block->width ? '\t' : '\n';
-        }
-    }
+    for (uint32_t row = 0; row < block->rows; row++)
+        if (!encoded->reasons || !encoded->reasons[row])
+            out = columns->binary ? put_binary_row(out, columns, texts, block->width, row)
+                                  : put_text_row(out, columns, texts, block->width, row);
+
     encoded->size = (size_t)(out - encoded->data);
     return encoded;
 }

@@ -11,6 +11,9 @@
             .max = INT32_MAX * INT64_C(1000)                                                                 \
     }
 
+/* Those of them that choose the connection. */
+#define POSTGRES_ADDRESS "service", "database", "host", "port", "user"
+
 /* The step "sql" finds a TrancheTask's run under this name, in the plugin beside its own. */
 #define POSTGRES_PLUGIN "postgres-plugin.so"
 #define POSTGRES_RUN "postgres_statements_run"

@@ -73,8 +73,7 @@ static TrancheResult postgres_run(TrancheContext *context) {
 
 static TrancheResult run(TrancheContext *context) {
     bool server = false;
-    for (const char *const *name = (const char *[]){"service", "database", "host", "port", "user", NULL};
-         *name; name++)
+    for (const char *const *name = (const char *[]){POSTGRES_ADDRESS, NULL}; *name; name++)
         server |= tranche_get_string(context, *name) != NULL;
     if (server == (tranche_get_string(context, "path") != NULL))
         return REFUSE(context, "give either path, for SQLite, or service or database, for PostgreSQL");

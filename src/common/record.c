@@ -114,3 +114,13 @@ void record_remove(GString *buffer, const char *key) {
     }
     g_string_truncate(buffer, kept);
 }
+
+void record_nest(GString *out, const char *key, Record inner) {
+    for (const char *field = NULL; (field = record_next_field(inner, field));)
+        record_put(out, key, field);
+}
+
+void record_unnest(GString *out, const char *key, Record outer) {
+    RECORD_FOREACH(field, outer, key)
+        record_put_field(out, field);
+}

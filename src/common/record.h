@@ -53,6 +53,9 @@ int64_t record_number(Record record, const char *key, int64_t otherwise);
 bool record_flag(Record record, const char *key);
 /* The values of a key, run together. */
 char *record_join(Record record, const char *key);
+/* Carries each field of a record as a value under `key`, and gets them back. */
+void record_nest(GString *out, const char *key, Record inner);
+void record_unnest(GString *out, const char *key, Record outer);
 /* The part from the field that holds `value` up to the next field with that key. */
 Record record_section(Record record, const char *key, const char *value);
 /* The values of a key, NULL-terminated, pointing into the record. */

@@ -53,8 +53,7 @@ static GArray *described(const Completion *completion, const char *job) {
     record_put(question, "installed", "true");
     if (local_ask(ctl, question, &answer, NULL) < 0)
         return NULL;
-    RECORD_FOREACH(field, record_of(answer), "declared")
-        record_put_field(completion->answer, field);
+    record_unnest(completion->answer, "declared", record_of(answer));
     if (!job)
         record_append(completion->answer, record_of(answer));
     descriptors_read(record_of(completion->answer), NULL, &list, &ctl->fault);

@@ -57,8 +57,7 @@ static int job_complete(CatalogFile *file, Record offers, Descriptor *job, GStri
         record_put(pinned, "definition", part);
     g_autoptr(GString) declared = g_string_new(NULL);
     descriptor_write(declared, job, sizeof(TrancheParam));
-    for (const char *field = NULL; (field = record_next_field(record_of(declared), field));)
-        record_put(pinned, "declared", field);
+    record_nest(pinned, "declared", record_of(declared));
     job->pinned = record_of(pinned);
     return 0;
 }

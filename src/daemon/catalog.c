@@ -189,8 +189,7 @@ int catalog_find_job(Catalog *catalog, const char *name, Record options, const D
         return catalog_find(catalog, KIND_JOB, name, descriptor, fault);
     g_clear_pointer(&catalog->brought, g_array_unref);
     g_string_truncate(catalog->declared, 0);
-    RECORD_FOREACH(field, options, "declared")
-        record_put_field(catalog->declared, field);
+    record_unnest(catalog->declared, "declared", options);
     /* The name keeps it apart from installed jobs, also in polkit's rules. */
     if ((!g_str_has_suffix(name, ".yaml") && !record_flag(options, "installed")) ||
         !record_get(options, "definition") || !record_get(options, "source") ||

@@ -99,8 +99,7 @@ int method_save_job(Call *call) {
     if (descriptors_read(answer, NULL, &described, &call->fault) < 0)
         return fault_invalid(&call->fault, "%s", record_get(answer, "reason") ?: "it could not be checked");
     descriptor_write(declared, &g_array_index(described, Descriptor, 0), sizeof(TrancheParam));
-    for (const char *field = NULL; (field = record_next_field(record_of(declared), field));)
-        record_put(pinned, "declared", field);
+    record_nest(pinned, "declared", record_of(declared));
     int64_t version =
         saved_add(call->daemon->queue, call->uid, name, record_of(pinned), comment, &call->fault);
     if (version < 0)

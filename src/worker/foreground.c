@@ -242,9 +242,7 @@ static int inspect(Foreground *foreground, Fault *fault) {
         (record_get(foreground->given, "given") &&
          request_check_params(foreground, record_of(declared), fault) < 0))
         return -EINVAL;
-    Record fields = record_of(declared);
-    for (const char *field = NULL; (field = record_next_field(fields, field));)
-        record_put(foreground->result, "declared", field);
+    record_nest(foreground->result, "declared", record_of(declared));
     return 0;
 }
 

@@ -159,8 +159,7 @@ static void order_spread(GString *order) {
     ARRAY_FOREACH(Descriptor, offer, stepper.offers)
         if (offer->kind == KIND_STAGE && streq(record_get(record_of(order), "call"), CALL_PIPELINE))
             descriptor_write(offers, offer, sizeof(TrancheParam));
-    for (const char *field = NULL; (field = record_next_field(record_of(offers), field));)
-        record_put(order, "offer", field);
+    record_nest(order, "offer", record_of(offers));
 }
 
 static GString *perform(Record own, const char *step, Frame *frame, Process **kept) {
@@ -261,8 +260,7 @@ const GArray *stepper_known_offers(Record order) {
         return stepper.offers;
     /* A step on a node of its own has no engine before it. */
     GString *fields = g_string_new(NULL);
-    RECORD_FOREACH(field, order, "offer")
-        record_put_field(fields, field);
+    record_unnest(fields, "offer", order);
     return stepper_offers(record_of(fields));
 }
 
